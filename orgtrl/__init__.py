@@ -1,0 +1,18 @@
+"""Video captioning with an object relational graph and teacher-recommended learning."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orgtrl.errors import OrgtrlError
+
+if TYPE_CHECKING:
+    from orgtrl.captioner import Captioner
+
+__all__ = ["OrgtrlError", "load"]
+
+
+def load(model: str | Path) -> "Captioner":
+    """Open a model folder, or a hub name that holds one."""
+    from orgtrl.captioner import Captioner  # torch takes seconds to import
+
+    return Captioner(model)

@@ -1,0 +1,1 @@
+"""What each keyframe shows: f in the paper."""

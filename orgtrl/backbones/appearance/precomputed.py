@@ -1,0 +1,3 @@
+"""Appearance features that were made elsewhere."""
+
+AXES = ("rows", "dim")

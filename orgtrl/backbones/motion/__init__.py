@@ -1,0 +1,1 @@
+"""What happens in the clip around each keyframe: m in the paper."""

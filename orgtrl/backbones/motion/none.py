@@ -1,0 +1,1 @@
+"""No motion stream: its store is empty, and the model reads appearance alone."""

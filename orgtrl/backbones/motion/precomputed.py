@@ -1,0 +1,3 @@
+"""Motion features that were made elsewhere."""
+
+AXES = ("rows", "dim")

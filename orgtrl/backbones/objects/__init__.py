@@ -1,0 +1,1 @@
+"""The main objects of each keyframe, with their boxes: R in the paper."""

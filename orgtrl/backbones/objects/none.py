@@ -1,0 +1,1 @@
+"""No objects stream: its store is empty, and the model has no graph or spatial attention."""

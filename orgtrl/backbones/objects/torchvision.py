@@ -1,0 +1,52 @@
+"""torchvision's COCO Faster R-CNN (ResNet-50-FPN): FC7 features, 1024-D."""
+
+from pathlib import Path
+
+from torch import Tensor
+from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.models.detection.image_list import ImageList
+from torchvision.ops import FrozenBatchNorm2d
+
+from orgtrl.backbones.base import Outputs, fold_resnet, load_pickled_tensors, load_strictly, stills
+from orgtrl.backbones.detector import Detector, padded_for_pyramid, tame_untrained
+from orgtrl.backbones.settings import ObjectsSettings
+
+
+def faster_rcnn() -> FasterRCNN:
+    """The architecture of the COCO_V1 weights, whose frozen batch norms have no epsilon."""
+    pyramid = resnet_fpn_backbone(
+        backbone_name="resnet50",
+        weights=None,
+        norm_layer=lambda channels: FrozenBatchNorm2d(channels, eps=0),
+    )
+    return FasterRCNN(pyramid, num_classes=91)
+
+
+class Network(Detector):
+    def __init__(self, weights: Path | None, settings: ObjectsSettings) -> None:
+        super().__init__(settings)
+        self.model = faster_rcnn()
+        if weights:
+            load_strictly(self.model, load_pickled_tensors(weights))
+        else:
+            tame_untrained(self.model.backbone)
+        self.body = self.model.backbone
+
+    def fold(self) -> None:
+        fold_resnet(self.body)
+
+    def forward(self, clips: Tensor) -> Outputs:
+        size = (clips.shape[-2], clips.shape[-1])
+        images = ImageList(padded_for_pyramid(stills(clips)), [size] * len(clips))
+        with self.mixed_precision():
+            pyramid = {name: level.float() for name, level in self.body(images.tensors).items()}
+        heads = self.model.roi_heads
+        proposals, _ = self.model.rpn(images, pyramid)
+        fc7 = heads.box_head(heads.box_roi_pool(pyramid, proposals, images.image_sizes))
+        logits, offsets = heads.box_predictor(fc7)
+        boxes = heads.box_coder.decode(offsets, proposals)
+        counts = [len(frame) for frame in proposals]
+        # Class 0 is the background.
+        scores, boxes = logits.softmax(-1)[:, 1:].split(counts), boxes[:, 1:].split(counts)
+        return self.choose_proposals(scores, boxes, fc7.split(counts), size)

@@ -1,0 +1,1 @@
+"""From a network and features to captions."""

@@ -1,0 +1,56 @@
+"""The `predict` stage: fix the decoding in the final model, and caption validation and test."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from orgtrl.corpus import Corpus
+from orgtrl.decoding.consensus import video_vectors
+from orgtrl.decoding.generator import Generator
+from orgtrl.decoding.settings import PredictSettings
+from orgtrl.features import Features
+from orgtrl.files import write_json
+from orgtrl.progress import progress
+from orgtrl.runtime import default_device
+from orgtrl.saved_model import Neighbours, SavedModel
+
+_READ_VIDEOS = 256
+
+
+def predict(
+    settings: PredictSettings,
+    dataset: Path,
+    features_folder: Path,
+    tuned: Path,
+    model_folder: Path,
+    predictions: dict[str, Path],
+) -> None:
+    model = SavedModel.read(tuned, default_device())
+    features = Features(features_folder, model.recipes)
+    model.decoding = asdict(settings)
+    if settings.uses_consensus:
+        model.neighbours = training_videos(features, Corpus.read(dataset, "train"))
+    generator = Generator(model)
+    for split, path in predictions.items():
+        videos = features.videos_of(Corpus.read(dataset, split))
+        results = []
+        with progress(None, f"predict {split}", "videos", total=len(videos)) as bar:
+            for batch in _chunks(videos, generator.batch):
+                captions = generator(features.inputs(batch, generator.device))
+                pairs = zip(batch, captions, strict=True)
+                results += [{"image_id": video, "caption": best.text} for video, (best,) in pairs]
+                bar.update(len(batch))
+        write_json(path, results)
+    model.write(model_folder)
+
+
+def training_videos(features: Features, train: Corpus) -> Neighbours:
+    videos, cpu = features.videos_of(train), torch.device("cpu")
+    frames = (features.inputs(batch, cpu)["frames"] for batch in _chunks(videos, _READ_VIDEOS))
+    vectors = torch.cat([video_vectors(batch) for batch in frames])
+    return Neighbours(vectors, [train.captions[video] for video in videos])
+
+
+def _chunks(videos: list[str], size: int) -> list[list[str]]:
+    return [videos[start : start + size] for start in range(0, len(videos), size)]

@@ -1,0 +1,117 @@
+"""Beam search and sampling, for many videos at once. Finished captions drop out of the batch."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from orgtrl.model.decoder import Focus
+from orgtrl.model.encoder import Inputs
+from orgtrl.model.layout import Rows
+from orgtrl.model.network import CaptionNetwork
+from orgtrl.model.reused import Reused
+from orgtrl.vocabulary import END, PAD, START, UNKNOWN
+
+
+class Stepper:
+    """The decoder's state for the captions in progress, which lie in a [V, width] grid."""
+
+    def __init__(self, network: CaptionNetwork, inputs: Inputs, max_words: int) -> None:
+        self.decoder, self.max_words = network.decoder, max_words
+        self.encoding = network.encoder(inputs)
+        self.memory = self.decoder.remember(self.encoding)
+        self.output = Reused(self.decoder.output.weight)
+        self.videos, self.device = len(inputs["frames"]), inputs["frames"].device
+        self.length = 0
+        self.state = self.decoder.start(self.memory, self.videos)
+        self.focus: Focus
+
+    def begin(self) -> Tensor:
+        """log P of each video's first word, [V, D]."""
+        videos = torch.arange(self.videos, device=self.device)
+        return self.advance(videos, torch.full_like(videos, START), videos, 1)
+
+    def advance(self, parents: Tensor, words: Tensor, slots: Tensor, width: int) -> Tensor:
+        """Extend rows of the last step by a word each, and return log P of the next: [n, D].
+
+        Words that may not come next get minus infinity: a caption is never empty, never too long,
+        and never holds the unknown token.
+        """
+        read = self.decoder.read(self.memory, words, slots // width)
+        rows = Rows(self.videos, width, slots)
+        self.state, self.focus = self.decoder.step(self.memory, rows, read, self.state.select(parents))
+        log_probs = (self.output(self.state.h_language) + self.decoder.output.bias).log_softmax(-1)
+        log_probs[:, START] = log_probs[:, UNKNOWN] = -math.inf
+        if self.length == 0:
+            log_probs[:, END] = -math.inf
+        if self.length == self.max_words:
+            log_probs[:, END + 1 :] = -math.inf
+        self.length += 1
+        return log_probs
+
+
+@torch.no_grad()
+def beam_search(
+    network: CaptionNetwork, inputs: Inputs, max_words: int, beam_size: int, n_best: int = 1
+) -> tuple[Tensor, Tensor]:
+    """The most probable captions: tokens [V, n_best, T] and log P [V, n_best], best first.
+
+    Each step keeps the best `beam_size` extensions, and those that end are set aside. A caption that
+    is already less probable than the n-th best finished one is dropped, as it can only get worse.
+    """
+    stepper = Stepper(network, inputs, max_words)
+    log_probs, videos, device = stepper.begin(), stepper.videos, stepper.device
+    each_video = torch.arange(videos, device=device)[:, None]
+    best_tokens = torch.full((videos, n_best, max_words + 1), PAD, device=device)
+    best_scores = log_probs.new_full((videos, n_best), -math.inf)
+    slots, tokens = each_video[:, 0] * beam_size, best_tokens[:, 0].clone()
+    scores = log_probs.new_zeros(videos)
+    choices = min(beam_size, log_probs.shape[1])
+
+    for position in range(max_words + 1):
+        gains, options = log_probs.topk(choices)
+        grid = gains.new_full((videos * beam_size, choices), -math.inf)
+        grid[slots] = scores[:, None] + gains
+        totals, picks = grid.view(videos, -1).topk(beam_size)
+        row_of_slot = slots.new_zeros(videos * beam_size)
+        row_of_slot[slots] = torch.arange(len(slots), device=device)
+        parents = row_of_slot[each_video * beam_size + picks // choices]
+        words, extended = options[parents, picks % choices], tokens[parents]
+        extended[..., position] = words
+
+        ended = totals.masked_fill(words != END, -math.inf)
+        best_scores, order = torch.cat([best_scores, ended], 1).topk(n_best)
+        best_tokens = torch.cat([best_tokens, extended], 1)[each_video, order]
+
+        slots = ((words != END) & (totals > best_scores[:, -1:])).flatten().nonzero()[:, 0]
+        if not len(slots):
+            break
+        scores, tokens = totals.flatten()[slots], extended.flatten(0, 1)[slots]
+        log_probs = stepper.advance(parents.flatten()[slots], tokens[:, position], slots, beam_size)
+    return best_tokens.masked_fill(best_scores.isinf()[..., None], PAD), best_scores
+
+
+@torch.no_grad()
+def sample(network: CaptionNetwork, inputs: Inputs, draws: Tensor, temperature: float = 1) -> Tensor:
+    """Captions [V, S, T] drawn from the model, by uniform random numbers `draws` [V, S, T]."""
+    _, width, length = draws.shape
+    stepper = Stepper(network, inputs, max_words=length - 1)
+    draws = draws.flatten(0, 1)
+    tokens = torch.full_like(draws, PAD, dtype=torch.long)
+    slots = torch.arange(len(draws), device=draws.device)
+    rows = slots // width  # each caption's row in the last step
+    log_probs = stepper.begin()
+    for position in range(length):
+        cumulative = (log_probs / temperature).softmax(-1).cumsum(-1)
+        cumulative = cumulative if position else cumulative[rows]
+        # In (0, total], so that a word of probability zero is never drawn.
+        thresholds = (1 - draws[slots, position, None]) * cumulative[:, -1:]
+        words = torch.searchsorted(cumulative, thresholds)[:, 0].clamp(max=log_probs.shape[1] - 1)
+        tokens[slots, position] = words
+        live = (words != END).nonzero()[:, 0]
+        if not len(live):
+            break
+        slots = slots[live]
+        log_probs = stepper.advance(rows[live], words[live], slots, width)
+        rows = torch.arange(len(live), device=draws.device)
+    return tokens.view(-1, width, length)

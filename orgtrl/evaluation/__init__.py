@@ -1,0 +1,1 @@
+"""Scores as the field reports them, through pycocoevalcap, and how sure they are."""

@@ -1,0 +1,72 @@
+"""pycocoevalcap's two Java programs, run without its wrappers.
+
+Those write inside the installed package, ignore Java's exit code, hang under some locales, and let
+one caption's line break shift every later caption to the wrong video.
+"""
+
+import importlib.util
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from orgtrl.errors import OrgtrlError, first_line
+from orgtrl.text import one_line
+
+INSTALL_JAVA = "install Java (apt install default-jre-headless, or conda install openjdk)"
+_OPTIONS = ("-Xmx2G", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8")
+_FENCE = "Fence"
+
+
+def has_java() -> bool:
+    """macOS has a `java` that only says that Java is missing."""
+    java = shutil.which("java")
+    return bool(java) and not subprocess.run([str(java), "-version"], capture_output=True).returncode
+
+
+def tokenize(captions: Sequence[str]) -> list[str]:
+    """Stanford's PTB tokenizer, in lower case and without punctuation."""
+    from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
+
+    # The tokenizer looks past a line's end, for a sentence's start and for the end of a <tag>.
+    lines = [part for text in captions for part in (one_line(text).replace("<", " < "), _FENCE)]
+    jar = _jar("tokenizer/stanford-corenlp-3.4.1.jar")
+    tokenizer = ["-cp", jar, "edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
+    dropped = frozenset(PUNCTUATIONS)
+    return [
+        " ".join(word for word in line.rstrip().split(" ") if word not in dropped)
+        for line in _run("the PTB tokenizer", tokenizer, lines)[::2]
+    ]
+
+
+def meteor_statistics(captions: Sequence[str], references: Sequence[list[str]]) -> list[list[float]]:
+    """METEOR 1.5's match counts for each tokenized caption."""
+    lines = [
+        " ||| ".join(["SCORE", *(text.replace("|||", "") for text in [*theirs, ours])])
+        for ours, theirs in zip(captions, references, strict=True)
+    ]
+    meteor = ["-jar", _jar("meteor/meteor-1.5.jar"), "-", "-", "-stdio", "-l", "en", "-norm"]
+    return [[float(value) for value in line.split()] for line in _run("METEOR", meteor, lines)]
+
+
+def _jar(name: str) -> str:
+    package = importlib.util.find_spec("pycocoevalcap")
+    assert package and package.submodule_search_locations
+    return str(Path(next(iter(package.submodule_search_locations)), name))
+
+
+def _run(name: str, arguments: list[str], lines: list[str]) -> list[str]:
+    """One line out for each line in."""
+    text = "".join(f"{line}\n" for line in lines).encode()
+    seconds = 300 + len(text) / 10_000
+    try:
+        result = subprocess.run(
+            ["java", *_OPTIONS, *arguments], input=text, capture_output=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise OrgtrlError(f"{name} did not finish in {seconds:.0f} s") from None
+    answers = result.stdout.decode(errors="replace").removesuffix("\n").split("\n")
+    if result.returncode or len(answers) != len(lines):
+        cause = first_line(RuntimeError(result.stderr.decode(errors="replace")))
+        raise OrgtrlError(f"{name} failed under {shutil.which('java')}: {cause}")
+    return answers

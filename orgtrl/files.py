@@ -1,0 +1,67 @@
+"""Files that are written whole or not at all, and fingerprints of their content."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from orgtrl.errors import OrgtrlError
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that becomes `target` if the block ends well."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    _remove(scratch)
+    try:
+        yield scratch
+        if scratch.is_dir() and not scratch.is_symlink():
+            _remove(target)
+        scratch.replace(target)
+    except OSError as error:
+        raise OrgtrlError(f"cannot write {target}: {error.strerror or error}") from error
+    finally:
+        _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise OrgtrlError(f"{path} does not exist") from None
+    except (ValueError, RecursionError) as error:
+        raise OrgtrlError(f"{path} is not valid JSON: {error}") from None
+
+
+def digest_path(path: Path) -> str:
+    """SHA-256 of a file, or of the names and contents of a folder's files."""
+    if path.is_dir():
+        files = [p for p in sorted(path.rglob("*")) if p.is_file() and p.suffix != ".pyc"]
+        return digest_value([(p.relative_to(path).as_posix(), digest_path(p)) for p in files])
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_value(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,34 @@
+"""Training curves for `dvc plots`, through DVCLive."""
+
+import importlib.util
+import shutil
+from pathlib import Path
+
+from orgtrl.progress import is_main_process
+
+
+class Curves:
+    """Where DVCLive is not installed, the curves are still in the model's config and the report."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.live, self.written = folder, None, 0
+
+    def update(self, history: list[dict[str, float]]) -> None:
+        """Log the epochs that are new, which after a restart is all of them."""
+        if not is_main_process() or not importlib.util.find_spec("dvclive"):
+            return
+        if self.live is None:
+            from dvclive import Live
+
+            self.live = Live(str(self.folder), save_dvc_exp=False, dvcyaml=None)
+        for row in history[self.written :]:
+            self.live.step = int(row["epoch"])
+            for name in sorted(row.keys() - {"epoch"}):
+                self.live.log_metric(name, row[name])
+        self.written = len(history)
+
+
+def write_no_curves(folder: Path) -> None:
+    """For a stage that is turned off: DVC still expects its output."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)

@@ -1,0 +1,86 @@
+"""From stored features to what the decoder attends to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from orgtrl.model.alignment import align
+from orgtrl.model.graph import ObjectGraph
+from orgtrl.model.settings import ModelSettings
+
+# `frames` [V, L, dim] is appearance and motion side by side. With objects, there are also
+# `objects` [V, L, N, dim] and `mask` [V, L, N].
+Inputs = Mapping[str, Tensor]
+
+
+@dataclass
+class Objects:
+    tracks: Tensor  # [V, L, N, H], enhanced objects in the order of their anchors
+    anchors: Tensor  # [V, N], true for each anchor that exists
+    matches: Tensor  # [V, L, N], the object that each anchor took
+    edges: Tensor
+
+
+@dataclass
+class Encoding:
+    frames: Tensor  # [V, L, H], v in Eq. 5 and 6
+    objects: Objects | None
+
+
+class Projection(nn.Module):
+    """Features into the hidden space, standardised first if the settings ask for it."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, size: int, settings: ModelSettings) -> None:
+        super().__init__()
+        self.standardise = settings.standardise
+        self.linear = nn.Linear(size, settings.hidden_size)
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def fit(self, samples: Tensor) -> None:
+        if self.standardise and len(samples):
+            deviation, mean = torch.std_mean(samples.float(), 0, correction=0)
+            self.mean.copy_(mean)
+            # The floor keeps a feature that hardly varied in training from exploding later.
+            self.scale.copy_(1 / deviation.clamp(min=0.1 * float(deviation.mean()) + 1e-6))
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.standardise:
+            features = (features - self.mean) * self.scale
+        elif not torch.is_autocast_enabled(features.device.type):
+            features = features.to(self.mean.dtype)
+        return self.linear(features).relu()
+
+
+class Encoder(nn.Module):
+    def __init__(self, settings: ModelSettings, frame_size: int, object_size: int) -> None:
+        super().__init__()
+        self.frames = Projection(frame_size, settings)
+        self.has_objects = bool(object_size)
+        if self.has_objects:
+            neighbours = None if settings.neighbours == "all" else settings.neighbours
+            self.objects = Projection(object_size, settings)
+            self.graph = ObjectGraph(settings.hidden_size, settings.graph == "complete", neighbours)
+
+    def fit(self, inputs: Inputs) -> None:
+        """Learn the statistics for standardising from some training videos."""
+        self.frames.fit(inputs["frames"].flatten(0, 1))
+        if self.has_objects:
+            self.objects.fit(inputs["objects"][inputs["mask"]])
+
+    def forward(self, inputs: Inputs) -> Encoding:
+        frames = self.frames(inputs["frames"])
+        if not self.has_objects:
+            return Encoding(frames, None)
+        objects, mask = inputs["objects"], inputs["mask"]
+        enhanced, edges = self.graph(self.objects(objects), mask)
+        matches = align(objects, mask)
+        firsts = torch.arange(0, mask.numel(), mask.shape[-1], device=mask.device)
+        places = (matches.flatten(0, 1) + firsts[:, None]).flatten()
+        tracks = enhanced.flatten(0, 2).index_select(0, places).view(enhanced.shape)
+        return Encoding(frames, Objects(tracks, mask[:, 0], matches, edges))

@@ -1,0 +1,37 @@
+"""The object relational graph."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class ObjectGraph(nn.Module):
+    """C-ORG joins all L*N objects of a video; P-ORG joins the N of each frame."""
+
+    def __init__(self, size: int, complete: bool, neighbours: int | None) -> None:
+        super().__init__()
+        self.complete, self.neighbours = complete, neighbours
+        self.phi = nn.Linear(size, size)
+        self.psi = nn.Linear(size, size)
+        self.w_r = nn.Linear(size, size, bias=False)
+
+    def forward(self, objects: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """objects [V, L, N, H] and mask [V, L, N], to enhanced objects and the edges [graphs, K, K].
+
+        Eq. 4: R^ = A^ R W_r.
+        """
+        last_axis_of_graphs = 0 if self.complete else 1
+        nodes = objects.flatten(0, last_axis_of_graphs).flatten(1, -2)
+        edges = self.edges(nodes, mask.reshape(nodes.shape[:2]))
+        return self.w_r(edges @ nodes).view(objects.shape) * mask[..., None], edges
+
+    def edges(self, nodes: Tensor, present: Tensor) -> Tensor:
+        """Eq. 1-3: A^ = softmax(phi(R) psi(R)^T / sqrt(d')), over each node's top k."""
+        scores = (self.phi(nodes) @ self.psi(nodes).mT).to(self.phi.weight.dtype)
+        lowest = torch.finfo(scores.dtype).min
+        scores = (scores / math.sqrt(nodes.shape[-1])).masked_fill(~present[:, None], lowest)
+        if self.neighbours is None or self.neighbours >= nodes.shape[1]:
+            return scores.softmax(-1)
+        strongest, neighbours = scores.topk(self.neighbours, sorted=False)
+        return torch.zeros_like(scores).scatter(-1, neighbours, strongest.softmax(-1))

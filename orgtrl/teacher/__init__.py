@@ -1,0 +1,1 @@
+"""The external language model of teacher-recommended learning, and its soft targets."""

@@ -1,0 +1,1 @@
+"""Training the captioner: by likelihood with the teacher, and then by reward."""

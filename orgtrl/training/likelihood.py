@@ -1,0 +1,187 @@
+"""The `train` stage: teacher-enforced and teacher-recommended learning."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orgtrl import distributed
+from orgtrl.corpus import Corpus
+from orgtrl.features import Features
+from orgtrl.fitting.checkpoint import Checkpoint
+from orgtrl.fitting.gradients import Batch
+from orgtrl.fitting.loop import History, Task, Trainer
+from orgtrl.fitting.optimiser import Plan
+from orgtrl.losses import caption_loss
+from orgtrl.model.network import CaptionNetwork
+from orgtrl.model.settings import ModelSettings
+from orgtrl.progress import note
+from orgtrl.runtime import default_device, to_device
+from orgtrl.saved_model import SavedModel, build_network
+from orgtrl.soft_targets import SoftTargets
+from orgtrl.store import STREAMS
+from orgtrl.training.batches import rounded_length, shuffled_batches
+from orgtrl.training.settings import TrainSettings
+from orgtrl.training.validation import Validation
+from orgtrl.training.word_vectors import read_word_vectors
+from orgtrl.vocabulary import PAD, SPECIALS, Vocabulary
+
+_STATISTICS_VIDEOS = 512
+_GPU_MULTIPLE = 4  # of videos and of words in a batch, so that a few CUDA graphs serve all batches
+
+
+class LikelihoodTask(Task):
+    network: CaptionNetwork
+    metric = "val_cider"
+    uses_graphs = True
+
+    def __init__(
+        self,
+        model: SavedModel,
+        settings: TrainSettings,
+        features: Features,
+        corpora: tuple[Corpus, Corpus],
+        soft_targets: SoftTargets | None,
+    ) -> None:
+        train, val = corpora
+        self.settings, self.features, self.device = settings, features, default_device()
+        self.network = model.network.to(self.device)
+        self.validation = Validation(features, train, val, model.vocabulary)
+        features.hold(features.videos_of(train) + self.validation.videos, self.device)
+
+        self.videos = list(train.captions)
+        counts = [len(captions) for captions in train.captions.values()]
+        self.owners = np.arange(len(counts)).repeat(counts)
+        self.tokens = model.vocabulary.encode(train.sentences())
+        has_features = np.array([video in features.videos for video in self.videos])
+        self.usable = np.flatnonzero(has_features[self.owners])
+        self.soft_targets = soft_targets
+        if soft_targets:
+            self.soft_words = torch.from_numpy(soft_targets.words).to(self.device)
+            self.soft_shares = torch.from_numpy(soft_targets.probabilities).to(self.device)
+
+    def epoch(self, rng: np.random.Generator) -> list[np.ndarray]:
+        sizes = self.settings.batch_size, self.settings.captions_per_video
+        batches = shuffled_batches(self.owners[self.usable], *sizes, rng)
+        return [np.where(batch == PAD, PAD, self.usable[batch]) for batch in batches]
+
+    def load(self, step: np.ndarray) -> Batch:
+        words = (self.tokens[step[step != PAD]] != PAD).sum()  # one normaliser for all of Eq. 16
+        captions, weight = distributed.share(step)
+        multiple = _GPU_MULTIPLE if self.device.type == "cuda" else 1
+        videos = [self.videos[owner] for owner in self.owners[captions[:, 0]]]
+        spare = -len(videos) % multiple
+        captions = np.pad(captions, [(0, spare), (0, 0)], constant_values=PAD)
+        tokens = np.where(captions[..., None] == PAD, PAD, self.tokens[captions])
+        length = rounded_length(tokens, multiple)
+        batch = {
+            "tokens": torch.from_numpy(tokens[..., :length]).long(),
+            "weights": torch.full(captions.shape, weight / words),
+        }
+        if self.soft_targets:
+            prefixes = self.soft_targets.prefixes[captions, :length]
+            batch["prefixes"] = torch.from_numpy(prefixes).long()
+        batch = {name: to_device(value, self.device) for name, value in batch.items()}
+        return batch | self.features.inputs(videos + videos[:1] * spare, self.device)
+
+    def loss(self, batch: Batch) -> Tensor:
+        settings, soft, kl_weight = self.settings, None, 0.0
+        if self.soft_targets:
+            soft = self.soft_words[batch["prefixes"]], self.soft_shares[batch["prefixes"]]
+            kl_weight = settings.kl_weight
+        tokens, weights = batch["tokens"], batch["weights"]
+        log_probs, nodes = self.network(self._augmented(batch), tokens)
+        return caption_loss(
+            log_probs, nodes, tokens, weights, soft, kl_weight, settings.label_smoothing
+        )
+
+    def _augmented(self, batch: Batch) -> Batch:
+        frames = batch["frames"]
+        if self.settings.frame_dropout:
+            V, L, _ = frames.shape
+            own = torch.arange(L, device=frames.device).expand(V, L)
+            other = torch.randint(L, (V, 1), device=frames.device)
+            pick = torch.where(torch.rand(V, L, device=frames.device) < self.settings.frame_dropout, other, own)
+            frames = frames.gather(1, pick[..., None].expand_as(frames))
+        if self.settings.feature_noise:
+            noise = torch.randn(len(frames), 1, frames.shape[-1], device=frames.device)
+            frames = frames + self.settings.feature_noise * noise / self.network.encoder.frames.scale
+        return {**batch, "frames": frames}
+
+    def validate(self) -> dict[str, float]:
+        return self.validation(self.network, self.device)
+
+
+def plan_of(settings: TrainSettings) -> Plan:
+    return Plan(
+        settings.epochs,
+        settings.learning_rate,
+        settings.seed,
+        settings.schedule,
+        settings.weight_decay,
+        settings.weight_average,
+        settings.patience,
+    )
+
+
+def new_model(
+    shape: ModelSettings, seed: int, vocabulary: Vocabulary, features: Features, train: Corpus
+) -> SavedModel:
+    torch.manual_seed(seed)
+    network = build_network(shape, vocabulary, features.dims)
+    videos = features.videos_of(train)
+    spread = videos[:: -(-len(videos) // _STATISTICS_VIDEOS)]
+    if shape.standardise:
+        network.encoder.fit(features.inputs(spread, torch.device("cpu")))
+    untrained = [name for name, recipe in features.recipes.items() if recipe.get("untrained")]
+    return SavedModel(network, vocabulary, features.recipes, features.dims, untrained)
+
+
+def load_word_vectors(model: SavedModel, source: str) -> None:
+    table, words = model.network.decoder.embedding.weight.data, model.vocabulary.words
+    vectors = read_word_vectors(source, words[len(SPECIALS) :], table.shape[1])
+    found = torch.from_numpy(np.stack(list(vectors.values())))
+    table *= found.std()  # the other words stay random, at the same scale
+    table[[model.vocabulary.ids[word] for word in vectors]] = found
+    covered = len(vectors) / (len(words) - len(SPECIALS))
+    model.history["word_vectors"] = {"source": source, "coverage": covered}
+    note(f"word vectors: {source} covers {covered:.1%} of the vocabulary")
+
+
+def train(
+    shape: ModelSettings,
+    settings: TrainSettings,
+    dataset: Path,
+    features_folder: Path,
+    soft_targets_path: Path,
+    output: Path,
+    curves: Path,
+) -> None:
+    streams = [name for name in STREAMS if name != "objects" or shape.graph != "none"]
+    features = Features(features_folder, streams)
+    corpora = Corpus.read(dataset, "train"), Corpus.read(dataset, "val")
+    vocabulary = Vocabulary.read(dataset / "vocabulary.json")
+    model = new_model(shape, settings.seed, vocabulary, features, corpora[0])
+    if settings.word_vectors != "none":
+        load_word_vectors(model, settings.word_vectors)
+    soft_targets = SoftTargets.read(soft_targets_path) if settings.kl_weight else None
+    if soft_targets and soft_targets.teacher["untrained"]:
+        model.untrained.append("teacher")
+    if settings.kl_weight and not soft_targets:
+        note("train: teacher.model is none, so train.kl_weight has no effect")
+    if shape.graph != "none" and "objects" not in features.stores:
+        note("train: objects.backend is none, so model.graph has no effect")
+
+    def save(folder: Path, history: History) -> None:
+        replace(model, history=model.history | {"train": history}).write(folder)
+
+    # The initial embedding stands for the word vectors' file.
+    embedding = hashlib.sha256(model.network.decoder.embedding.weight.data.numpy().data).hexdigest()
+    checkpoint = Checkpoint(
+        "train", (shape, settings, embedding), [dataset, features_folder, soft_targets_path]
+    )
+    task = LikelihoodTask(model, settings, features, corpora, soft_targets)
+    Trainer(task, plan_of(settings)).fit(checkpoint, curves, save, output)

@@ -1,0 +1,116 @@
+"""The `self_critical` stage: policy-gradient fine-tuning on CIDEr-D (Rennie et al., 2017)."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orgtrl import distributed
+from orgtrl.cider import References, WordIds
+from orgtrl.corpus import Corpus
+from orgtrl.decoding.endings import Endings
+from orgtrl.decoding.search import sample
+from orgtrl.features import Features
+from orgtrl.fitting.checkpoint import Checkpoint
+from orgtrl.fitting.gradients import Batch
+from orgtrl.fitting.loop import History, Task, Trainer
+from orgtrl.fitting.optimiser import Plan
+from orgtrl.losses import caption_loss
+from orgtrl.model.network import CaptionNetwork
+from orgtrl.runtime import autocast, default_device, fast_dtype
+from orgtrl.saved_model import SavedModel
+from orgtrl.training.batches import rounded_length
+from orgtrl.training.settings import SelfCriticalSettings
+from orgtrl.training.validation import Validation
+
+
+class Reward:
+    """CIDEr-D against a training video's captions, with the end of the sentence as a word.
+
+    The end is in the document frequencies too: left out, it would look rare, and pay for stopping
+    anywhere. A caption that stops on a dangling word earns nothing.
+    """
+
+    def __init__(self, captions: list[list[str]], ids: WordIds) -> None:
+        self.references = References(captions, ids, end=True)
+        self.endings = Endings(self.references.tokens)
+
+    def __call__(self, tokens: np.ndarray, videos: np.ndarray) -> np.ndarray:
+        return self.references.score(tokens, videos) * ~self.endings.dangle(tokens)
+
+
+def advantages(rewards: np.ndarray) -> np.ndarray:
+    """[V, S]: each sample's reward less the mean of its video's other samples."""
+    return rewards - (rewards.sum(1, keepdims=True) - rewards) / (rewards.shape[1] - 1)
+
+
+class RewardTask(Task):
+    network: CaptionNetwork
+    metric = "val_cider"
+    may_keep_start = uses_graphs = True
+
+    def __init__(
+        self,
+        model: SavedModel,
+        settings: SelfCriticalSettings,
+        features: Features,
+        corpora: tuple[Corpus, Corpus],
+    ) -> None:
+        train, val = corpora
+        self.settings, self.features, self.device = settings, features, default_device()
+        self.network, self.max_words = model.network, model.vocabulary.max_words
+        self.videos = features.videos_of(train)
+        self.reward = Reward([train.captions[v] for v in self.videos], WordIds(model.vocabulary))
+        self.validation = Validation(features, train, val, model.vocabulary)
+        features.hold(self.videos + self.validation.videos, self.device)
+
+    def epoch(self, rng: np.random.Generator) -> list[np.ndarray]:
+        order, size = rng.permutation(len(self.videos)), self.settings.batch_size
+        return np.split(order, range(size, len(order), size))
+
+    def load(self, step: np.ndarray) -> Batch:
+        videos, weight = distributed.share(step)
+        inputs = self.features.inputs([self.videos[row] for row in videos], self.device)
+        scale = torch.tensor(weight / (len(step) * self.settings.samples))
+        return inputs | {"videos": torch.from_numpy(videos), "scale": scale}
+
+    def complete(self, batch: Batch) -> Batch:
+        videos, scale = batch.pop("videos").numpy(), batch.pop("scale").item()
+        draws = torch.rand(len(videos), self.settings.samples, self.max_words + 1, device=self.device)
+        self.network.eval()
+        with autocast(self.device, fast_dtype(self.device, training=True)):
+            tokens = sample(self.network, batch, draws)
+        self.network.train()
+        sampled = tokens.cpu().numpy()
+        weights = torch.from_numpy(scale * advantages(self.reward(sampled, videos))).float()
+        length = rounded_length(sampled, multiple=4)
+        return batch | {"tokens": tokens[..., :length], "weights": weights.to(self.device)}
+
+    def loss(self, batch: Batch) -> Tensor:
+        log_probs, nodes = self.network(batch, batch["tokens"])
+        return caption_loss(log_probs, nodes, batch["tokens"], batch["weights"])
+
+    def validate(self) -> dict[str, float]:
+        return self.validation(self.network, self.device)
+
+
+def fine_tune(
+    settings: SelfCriticalSettings,
+    dataset: Path,
+    features_folder: Path,
+    trained: Path,
+    output: Path,
+    curves: Path,
+) -> None:
+    model = SavedModel.read(trained, default_device())
+    corpora = Corpus.read(dataset, "train"), Corpus.read(dataset, "val")
+    task = RewardTask(model, settings, Features(features_folder, model.recipes), corpora)
+
+    def save(folder: Path, history: History) -> None:
+        replace(model, history=model.history | {"self_critical": history}).write(folder)
+
+    checkpoint = Checkpoint("self_critical", settings, [dataset, features_folder, trained])
+    plan = Plan(settings.epochs, settings.learning_rate, settings.seed)
+    Trainer(task, plan).fit(checkpoint, curves, save, output)

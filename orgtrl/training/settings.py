@@ -1,0 +1,33 @@
+"""The `train` and `self_critical` sections of params.yaml."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from orgtrl.params import Count, LearningRate, Positive, Range, Share
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    kl_weight: Share = 0.3
+    epochs: Positive = 30
+    patience: Count = 5
+    seed: Count = 0
+    batch_size: Positive = 128
+    captions_per_video: Positive = 5
+    learning_rate: LearningRate = 3e-4
+    schedule: Literal["constant", "cosine"] = "constant"
+    word_vectors: str = "none"
+    weight_decay: Share = 0.0
+    weight_average: Annotated[float, Range(0, 0.99999)] = 0.0
+    label_smoothing: Annotated[float, Range(0, 0.9)] = 0.0
+    frame_dropout: Annotated[float, Range(0, 0.9)] = 0.0
+    feature_noise: Annotated[float, Range(0, 10)] = 0.0
+
+
+@dataclass(frozen=True)
+class SelfCriticalSettings:
+    epochs: Count = 0
+    learning_rate: LearningRate = 5e-5
+    batch_size: Positive = 32
+    samples: Annotated[int, Range(2, 256)] = 5
+    seed: Count = 0

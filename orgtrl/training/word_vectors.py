@@ -1,0 +1,68 @@
+"""Pretrained word vectors for the embedding: GloVe's official files, or a spaCy model."""
+
+import importlib.util
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from orgtrl import sources
+from orgtrl.errors import OrgtrlError, first_line
+from orgtrl.progress import progress
+
+KEY = "train.word_vectors"
+_SPACY = "spacy:"
+_HUB_FILES = ("glove.840B.300d.zip",)
+_SPACY_ADVICE = "install it with `pip install spacy && python -m spacy download en_core_web_lg`"
+
+
+def check_word_vectors(source: str) -> None:
+    if source.startswith(_SPACY):
+        name = source.removeprefix(_SPACY)
+        found = Path(name).is_dir() or (name.isidentifier() and importlib.util.find_spec(name))
+        if not found or not importlib.util.find_spec("spacy"):
+            raise OrgtrlError(f"{KEY}: the spaCy model {name} is not installed; {_SPACY_ADVICE}")
+    elif source != "none":
+        sources.check(source, KEY, _HUB_FILES)
+
+
+def read_word_vectors(source: str, words: Iterable[str], size: int) -> dict[str, np.ndarray]:
+    """The vectors of those words that have one."""
+    check_word_vectors(source)
+    if source.startswith(_SPACY):
+        import spacy
+
+        known = spacy.load(source.removeprefix(_SPACY)).vocab
+        vectors = {word: known.get_vector(word) for word in words if known.has_vector(word)}
+    else:
+        path = Path(source)
+        if sources.is_hub_name(source):
+            path = Path(str(sources.fetch(source, KEY, _HUB_FILES).path), _HUB_FILES[0])
+        try:
+            vectors = _read_glove(path, words, size)
+        except (ValueError, zipfile.BadZipFile) as error:
+            raise OrgtrlError(f"{KEY}: {path} is not a GloVe file: {first_line(error)}") from None
+    if {len(vector) for vector in vectors.values()} != {size}:
+        raise OrgtrlError(
+            f"{KEY}: {source} has no {size}-D vector (model.embedding_size) for any training word"
+        )
+    return vectors
+
+
+def _read_glove(path: Path, words: Iterable[str], size: int) -> dict[str, np.ndarray]:
+    file: Path | zipfile.Path = path
+    if path.suffix.lower() == ".zip":
+        members = [member for member in zipfile.Path(path).iterdir() if member.name.endswith(".txt")]
+        if not members:
+            raise ValueError("it holds no .txt file")
+        file = next((member for member in members if f".{size}d." in member.name), members[0])
+    wanted, vectors = {word.encode() for word in words}, {}
+    with file.open("rb") as lines:
+        for line in progress(lines, "word vectors", "words"):
+            if line[: line.find(b" ")] in wanted:
+                word, *values = line.split()
+                # A longer line belongs to a token with spaces in it, such as ". . ."
+                if len(values) == size:
+                    vectors.setdefault(word.decode(), np.array(values, np.float32))
+    return vectors

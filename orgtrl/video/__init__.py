@@ -1,0 +1,1 @@
+"""From a video file to upright RGB frames, decoded in worker processes."""

@@ -1,0 +1,33 @@
+"""What every stage does around its own work."""
+
+import importlib
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from orgtrl.errors import without_traceback
+from orgtrl.inputs import LINKED_PARAMS, link_input
+from orgtrl.params import read_params
+
+Params = dict[str, Any]
+_BEFORE_TRAINING = ("prepare", "frames", "appearance", "motion", "objects", "teacher")
+
+
+def run(stage: str, work: Callable[[Params], None], parallel: bool = False) -> None:
+    """With `parallel`, the work runs under ORGTRL_LAUNCHER, such as `torchrun --nproc-per-node 4`."""
+    with without_traceback():
+        params = read_params(Path("params.yaml"))
+        # By name: it knows every section, and as a dep it would tie every stage to all of them.
+        preflight = importlib.import_module("orgtrl.preflight")
+        (preflight.check_resources if stage in _BEFORE_TRAINING else preflight.check_params)(params)
+        launcher = shlex.split(os.environ.get("ORGTRL_LAUNCHER", ""))
+        if parallel and launcher and "RANK" not in os.environ:
+            environment = {**os.environ, "ORGTRL_LAUNCHER": ""}
+            sys.exit(subprocess.call([*launcher, "-m", f"stages.{stage}"], env=environment))
+        if stage in LINKED_PARAMS:
+            link_input(Path(), stage, params)
+        work(params)

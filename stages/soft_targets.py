@@ -1,0 +1,25 @@
+"""The teacher's top words for every position of every training caption."""
+
+from pathlib import Path
+
+from orgtrl.files import read_json
+from orgtrl.params import parse
+from orgtrl.soft_targets import write_no_soft_targets
+from orgtrl.teacher.settings import SoftTargetsSettings
+from stages.runner import Params, run
+
+TEACHER, OUTPUT = Path("data/teacher"), Path("data/soft_targets.zarr")
+
+
+def main(params: Params) -> None:
+    if read_json(TEACHER / "teacher.json") is None:
+        write_no_soft_targets(OUTPUT)
+        return
+    from orgtrl.teacher.recommend import write_soft_targets
+
+    settings = parse(SoftTargetsSettings, params["soft_targets"], "soft_targets")
+    write_soft_targets(settings, Path("data/dataset"), TEACHER, OUTPUT)
+
+
+if __name__ == "__main__":
+    run("soft_targets", main)
