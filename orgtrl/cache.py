@@ -12,7 +12,7 @@ from orgtrl.errors import OrgtrlError
 from orgtrl.files import digest_path, digest_value, read_json, write_json
 from orgtrl.progress import progress
 
-PARTS = ("features", "probes", "checkpoints", "digests")
+PARTS = ("features", "probes", "words", "checkpoints", "digests")
 
 
 def cache_root() -> Path:

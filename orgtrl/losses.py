@@ -13,7 +13,6 @@ def caption_loss(
     weights: Tensor,
     soft_targets: tuple[Tensor, Tensor] | None = None,
     kl_weight: float = 0.0,
-    label_smoothing: float = 0.0,
 ) -> Tensor:
     """Eq. 16, summed over the words of each caption and weighted by caption.
 
@@ -22,13 +21,10 @@ def caption_loss(
     """
     # Eq. 11 and Eq. 15 are both sums of share * log P over a few words, so they are gathered as one.
     words = tokens.clamp(min=0)[..., None]
-    shares = torch.full_like(words, (1 - kl_weight) * (1 - label_smoothing), dtype=log_probs.dtype)
+    shares = torch.full_like(words, 1 - kl_weight, dtype=log_probs.dtype)
     if soft_targets is not None:
         words = torch.cat([words, soft_targets[0]], -1)
         shares = torch.cat([shares, kl_weight * soft_targets[1].to(shares.dtype)], -1)
     places = nodes[..., None] * log_probs.shape[1] + words
     gains = (shares * log_probs.flatten().gather(0, places.flatten()).view(words.shape)).sum(-1)
-    if label_smoothing:
-        uniform = log_probs.mean(-1).gather(0, nodes.flatten()).view(nodes.shape)
-        gains = gains + (1 - kl_weight) * label_smoothing * uniform
     return -(gains * (tokens != PAD) * weights[..., None]).sum()

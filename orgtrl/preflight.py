@@ -37,7 +37,14 @@ def check_params(params: dict[str, Any]) -> dict[str, Any]:
             raise OrgtrlError(
                 f"unknown params section {section}; did you mean {nearest(section, SECTIONS)}?"
             )
-    return {name: parse(kind, params.get(name), name) for name, kind in SECTIONS.items()}
+    settings = {name: parse(kind, params.get(name), name) for name, kind in SECTIONS.items()}
+    prior, appearance = settings["model"].word_prior, settings["appearance"]
+    if prior not in ("none", appearance.source) and appearance.backend != "precomputed":
+        raise OrgtrlError(
+            f"model.word_prior must be none or the model that makes the appearance features, "
+            f"{appearance.source}, not {prior}"
+        )
+    return settings
 
 
 def check_resources(params: dict[str, Any]) -> None:
@@ -49,8 +56,13 @@ def check_resources(params: dict[str, Any]) -> None:
         check_requirements(stream, settings[stream])
         if settings[stream].backend == "precomputed":
             _check_some_features(stream, settings[stream], settings["frames"].keyframes)
-    if settings["teacher"].model != "none":
-        sources.check(settings["teacher"].model, "teacher.model")
+    models = {
+        "teacher.model": settings["teacher"].model,
+        "model.word_prior": settings["model"].word_prior,
+    }
+    for key, source in models.items():
+        if source != "none":
+            sources.check(source, key)
     check_word_vectors(settings["train"].word_vectors)
 
 

@@ -36,7 +36,6 @@ class SavedModel:
     network: CaptionNetwork
     vocabulary: Vocabulary
     recipes: dict[str, dict[str, Any]]  # for each stream that the network reads
-    dims: dict[str, int]
     untrained: list[str]  # the streams, and the teacher, that ran on `random` weights
     history: dict[str, Any] = field(default_factory=dict)  # how each training stage went
     decoding: dict[str, Any] = field(default_factory=dict)  # the `predict` params
@@ -47,13 +46,15 @@ class SavedModel:
             write_tensors(scratch / "model.safetensors", self.network.state_dict())
             self.vocabulary.write(scratch / "vocabulary.json")
             if self.neighbours:
-                write_tensors(scratch / "neighbours.safetensors", {"vectors": self.neighbours.vectors})
+                write_tensors(
+                    scratch / "neighbours.safetensors", {"vectors": self.neighbours.vectors}
+                )
                 write_json(scratch / "neighbours.json", self.neighbours.captions, indent=None)
             config = {
                 "format_version": FORMAT_VERSION,
                 "model": asdict(self.network.settings),
                 "recipes": self.recipes,
-                "dims": self.dims,
+                "dims": self.network.dims,
                 "untrained": self.untrained,
                 "decoding": self.decoding,
                 "history": self.history,
@@ -72,9 +73,11 @@ class SavedModel:
                 if not file.is_file() or digest_path(file) != digest:
                     raise OrgtrlError(f"{file} is missing or damaged; copy the model again")
             vocabulary = Vocabulary.read(folder / "vocabulary.json")
-            network = build_network(ModelSettings(**config["model"]), vocabulary, config["dims"])
+            network = CaptionNetwork(
+                ModelSettings(**config["model"]), len(vocabulary), config["dims"]
+            )
             network.load_state_dict(read_tensors(folder / "model.safetensors"))
-            fields = {k: config[k] for k in ("recipes", "dims", "untrained", "history", "decoding")}
+            fields = {k: config[k] for k in ("recipes", "untrained", "history", "decoding")}
         except (KeyError, TypeError, AttributeError, RuntimeError) as error:
             raise OrgtrlError(f"{folder / 'config.json'} is damaged: {first_line(error)}") from None
         model = cls(network.to(device).eval(), vocabulary, **fields)
@@ -82,11 +85,6 @@ class SavedModel:
             vectors = read_tensors(folder / "neighbours.safetensors")["vectors"]
             model.neighbours = Neighbours(vectors, read_json(folder / "neighbours.json"))
         return model
-
-
-def build_network(settings: ModelSettings, words: Vocabulary, dims: dict[str, int]) -> CaptionNetwork:
-    frame_size = dims["appearance"] + dims.get("motion", 0)
-    return CaptionNetwork(settings, len(words), frame_size, dims.get("objects", 0))
 
 
 def _read_config(folder: Path) -> dict[str, Any]:

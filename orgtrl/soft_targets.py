@@ -28,7 +28,9 @@ class SoftTargets:
             for name in _ARRAYS:
                 values = getattr(self, name)
                 chunks = (min(len(values), _CHUNK_ROWS), values.shape[1])
-                group.create_array(name, data=values, chunks=chunks, config={"write_empty_chunks": True})
+                group.create_array(
+                    name, data=values, chunks=chunks, config={"write_empty_chunks": True}
+                )
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
@@ -42,7 +44,9 @@ class SoftTargets:
         for name, array in arrays.items():
             if array.nchunks_initialized != array.nchunks:
                 raise OrgtrlError(f"{path / name} lacks a chunk; rerun the soft_targets stage")
-        return cls(**{name: np.asarray(array[:]) for name, array in arrays.items()}, teacher=teacher)
+        return cls(
+            **{name: np.asarray(array[:]) for name, array in arrays.items()}, teacher=teacher
+        )
 
 
 def write_no_soft_targets(path: Path) -> None:

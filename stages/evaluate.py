@@ -11,7 +11,10 @@ def main(_: Params) -> None:
         dataset=Path("data/dataset"),
         features=Path("data/features"),
         model=Path("data/model"),
-        predictions={"val": Path("reports/val_predictions.json"), "test": Path("reports/predictions.json")},
+        predictions={
+            "val": Path("reports/val_predictions.json"),
+            "test": Path("reports/predictions.json"),
+        },
         reports=Path("reports"),
     )
 

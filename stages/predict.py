@@ -15,7 +15,10 @@ def main(params: Params) -> None:
         features_folder=Path("data/features"),
         tuned=Path("data/tuned"),
         model_folder=Path("data/model"),
-        predictions={"val": Path("reports/val_predictions.json"), "test": Path("reports/predictions.json")},
+        predictions={
+            "val": Path("reports/val_predictions.json"),
+            "test": Path("reports/predictions.json"),
+        },
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from orgtrl.datasets.prepare import prepare
 from orgtrl.datasets.settings import DatasetSettings
 from orgtrl.files import replacing, write_text
+from orgtrl.inputs import borrow_dataset
 from orgtrl.params import parse
 from stages.runner import Params, run
 
@@ -20,10 +21,13 @@ def main(params: Params) -> None:
         draw_demo(DEMO)
         settings = replace(settings, videos=f"{DEMO}/videos", annotations=f"{DEMO}/captions.csv")
     else:
+        borrow_dataset(params)
         with replacing(DEMO) as folder:
             write_text(folder / "README.md", "The demo is drawn here when it is the dataset.\n")
     backends = {params[stream]["backend"] for stream in ("appearance", "motion", "objects")}
-    prepare(settings, needs_videos=bool(backends - {"precomputed", "none"}), output=Path("data/dataset"))
+    prepare(
+        settings, needs_videos=bool(backends - {"precomputed", "none"}), output=Path("data/dataset")
+    )
 
 
 if __name__ == "__main__":

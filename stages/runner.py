@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orgtrl.errors import without_traceback
-from orgtrl.inputs import LINKED_PARAMS, link_input
+from orgtrl.inputs import link_inputs
 from orgtrl.params import read_params
 
 Params = dict[str, Any]
@@ -28,6 +28,5 @@ def run(stage: str, work: Callable[[Params], None], parallel: bool = False) -> N
         if parallel and launcher and "RANK" not in os.environ:
             environment = {**os.environ, "ORGTRL_LAUNCHER": ""}
             sys.exit(subprocess.call([*launcher, "-m", f"stages.{stage}"], env=environment))
-        if stage in LINKED_PARAMS:
-            link_input(Path(), stage, params)
+        link_inputs(Path(), stage, params)
         work(params)

@@ -53,7 +53,9 @@ def draw_demo(folder: Path) -> None:
             scene = _Scene(kind[0], kind[1:3], kind[3:], rng.random() < 0.5, rng.randint(225, 250))
             video = f"scene{number:03}"
             _write_video(scene, scratch / "videos" / f"{video}.mp4")
-            rows += [(video, _caption(scene, rng), splits[number]) for _ in range(_CAPTIONS_PER_VIDEO)]
+            rows += [
+                (video, _caption(scene, rng), splits[number]) for _ in range(_CAPTIONS_PER_VIDEO)
+            ]
         with (scratch / "captions.csv").open("w", newline="") as file:
             csv.writer(file).writerows(rows)
 
@@ -84,11 +86,15 @@ def _draw_frame(scene: _Scene, time: float) -> Image.Image:
     pen = ImageDraw.Draw(image)
     pen.rectangle((0, 194, _SIDE, _SIDE), fill=(scene.background - 50,) * 3)
     centres, radii = _positions(scene.action, time), (_RADIUS, 0.68 * _RADIUS)
-    for colour, shape, (x, y), radius in zip(scene.colours, scene.shapes, centres, radii, strict=True):
+    for colour, shape, (x, y), radius in zip(
+        scene.colours, scene.shapes, centres, radii, strict=True
+    ):
         x = _SIDE - x if scene.mirrored else x
         if shape == "star":
             tips = [(math.pi * n / 5, radius * (0.5 if n % 2 else 1.2)) for n in range(10)]
-            points = [(x + reach * math.sin(turn), y - reach * math.cos(turn)) for turn, reach in tips]
+            points = [
+                (x + reach * math.sin(turn), y - reach * math.cos(turn)) for turn, reach in tips
+            ]
             pen.polygon(points, fill=_COLOURS[colour])
         else:
             draw = pen.ellipse if shape == "ball" else pen.rectangle

@@ -43,7 +43,10 @@ def assign_standard_split(annotations: Annotations, clips: Collection[str]) -> N
     """The split is the 1,970 names in byte order, so it takes all of them to know it."""
     if len(clips) == CLIPS:
         for number, clip in enumerate(sorted(clips), 1):
-            annotations[clip].split, annotations[clip].other_names = _split(number), [f"vid{number}"]
+            annotations[clip].split, annotations[clip].other_names = (
+                _split(number),
+                [f"vid{number}"],
+            )
 
 
 def _split(number: int) -> str:

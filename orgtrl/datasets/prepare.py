@@ -30,7 +30,9 @@ def prepare(settings: DatasetSettings, needs_videos: bool, output: Path) -> None
     _complete_splits(annotations, present, settings)
 
     corpora = [_corpus(split, annotations, present, settings) for split in SPLITS]
-    vocabulary = Vocabulary.build(corpora[0].sentences(), settings.min_count, *settings.text_rules())
+    vocabulary = Vocabulary.build(
+        corpora[0].sentences(), settings.min_count, *settings.text_rules()
+    )
     if len(vocabulary) == len(SPECIALS):
         raise OrgtrlError(
             f"no word is in the training captions of {settings.annotations} "
@@ -68,7 +70,9 @@ def _match(
         if file:
             video = ids.setdefault(file, id_as_spelled(name, file) if is_table else name)
             if files.setdefault(video, file) != file:
-                raise OrgtrlError(f"{entry.where}: {files[video]} and {file} have one id, {video!r}")
+                raise OrgtrlError(
+                    f"{entry.where}: {files[video]} and {file} have one id, {video!r}"
+                )
         if (first := merged.setdefault(video, entry)) is not entry:
             first.set_split(entry.split, entry.where)
             first.captions += entry.captions
@@ -80,7 +84,9 @@ def _match(
     return merged, files
 
 
-def _complete_splits(annotations: Annotations, present: list[str], dataset: DatasetSettings) -> None:
+def _complete_splits(
+    annotations: Annotations, present: list[str], dataset: DatasetSettings
+) -> None:
     given = {entry.split for entry in annotations.values()}
     if dataset.format == "msvd" and given == {None}:
         # Microsoft's CSV lists clips beyond the 1,970 that were released.

@@ -41,7 +41,9 @@ class Consensus:
         order = np.argsort(-similarity, kind="stable")
         return order[similarity[order] < _SAME_VIDEO][: self.settings.neighbours]
 
-    def rank(self, vector: Tensor, beams: np.ndarray, samples: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    def rank(
+        self, vector: Tensor, beams: np.ndarray, samples: np.ndarray
+    ) -> list[tuple[np.ndarray, float]]:
         """One video's distinct candidates with their expected CIDEr, best first."""
         candidates = np.unique(np.concatenate([beams, samples]), axis=0)
         candidates = candidates[candidates[:, 0] != PAD]
@@ -56,7 +58,9 @@ class Consensus:
             scores += share * self._expected(candidates, captions, 1 / np.bincount(owners)[owners])
         return [(candidates[n], 100 * scores[n]) for n in np.argsort(-scores, kind="stable")]
 
-    def _expected(self, candidates: np.ndarray, against: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def _expected(
+        self, candidates: np.ndarray, against: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
         ours, theirs = (np.zeros(len(side), int) for side in (candidates, against))
         shares = weights / weights.sum()
         return self.references.cider.score(without_end(candidates), ours, against, theirs, shares)

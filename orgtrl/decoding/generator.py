@@ -43,11 +43,15 @@ class Generator:
         wanted = width if self.consensus else n_best
         tokens, scores = beam_search(network, inputs, words.max_words, width, wanted)
         beams = tokens.cpu().numpy()
-        ranked = [list(zip(*video, strict=True)) for video in zip(beams, scores.tolist(), strict=True)]
+        ranked = [
+            list(zip(*video, strict=True)) for video in zip(beams, scores.tolist(), strict=True)
+        ]
         if self.consensus:
             samples = beams[:, :0]
             if self.settings.samples:
-                samples = sample(network, inputs, self.draws.expand(len(beams), -1, -1)).cpu().numpy()
+                samples = (
+                    sample(network, inputs, self.draws.expand(len(beams), -1, -1)).cpu().numpy()
+                )
             videos = zip(video_vectors(inputs["frames"]), beams, samples, strict=True)
             ranked = [self.consensus.rank(*video) for video in videos]
         return [

@@ -9,7 +9,6 @@ from orgtrl.model.decoder import Focus
 from orgtrl.model.encoder import Inputs
 from orgtrl.model.layout import Rows
 from orgtrl.model.network import CaptionNetwork
-from orgtrl.model.reused import Reused
 from orgtrl.vocabulary import END, PAD, START, UNKNOWN
 
 
@@ -20,7 +19,6 @@ class Stepper:
         self.decoder, self.max_words = network.decoder, max_words
         self.encoding = network.encoder(inputs)
         self.memory = self.decoder.remember(self.encoding)
-        self.output = Reused(self.decoder.output.weight)
         self.videos, self.device = len(inputs["frames"]), inputs["frames"].device
         self.length = 0
         self.state = self.decoder.start(self.memory, self.videos)
@@ -37,10 +35,12 @@ class Stepper:
         Words that may not come next get minus infinity: a caption is never empty, never too long,
         and never holds the unknown token.
         """
-        read = self.decoder.read(self.memory, words, slots // width)
-        rows = Rows(self.videos, width, slots)
-        self.state, self.focus = self.decoder.step(self.memory, rows, read, self.state.select(parents))
-        log_probs = (self.output(self.state.h_language) + self.decoder.output.bias).log_softmax(-1)
+        rows, videos = Rows(self.videos, width, slots), slots // width
+        read = self.decoder.read(self.memory, words, videos)
+        self.state, self.focus = self.decoder.step(
+            self.memory, rows, read, self.state.select(parents)
+        )
+        log_probs = self.decoder.predict(self.memory, self.state.h_language, videos)
         log_probs[:, START] = log_probs[:, UNKNOWN] = -math.inf
         if self.length == 0:
             log_probs[:, END] = -math.inf
@@ -92,7 +92,9 @@ def beam_search(
 
 
 @torch.no_grad()
-def sample(network: CaptionNetwork, inputs: Inputs, draws: Tensor, temperature: float = 1) -> Tensor:
+def sample(
+    network: CaptionNetwork, inputs: Inputs, draws: Tensor, temperature: float = 1
+) -> Tensor:
     """Captions [V, S, T] drawn from the model, by uniform random numbers `draws` [V, S, T]."""
     _, width, length = draws.shape
     stepper = Stepper(network, inputs, max_words=length - 1)

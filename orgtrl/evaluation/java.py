@@ -21,7 +21,9 @@ _FENCE = "Fence"
 def has_java() -> bool:
     """macOS has a `java` that only says that Java is missing."""
     java = shutil.which("java")
-    return bool(java) and not subprocess.run([str(java), "-version"], capture_output=True).returncode
+    return (
+        bool(java) and not subprocess.run([str(java), "-version"], capture_output=True).returncode
+    )
 
 
 def tokenize(captions: Sequence[str]) -> list[str]:
@@ -31,7 +33,13 @@ def tokenize(captions: Sequence[str]) -> list[str]:
     # The tokenizer looks past a line's end, for a sentence's start and for the end of a <tag>.
     lines = [part for text in captions for part in (one_line(text).replace("<", " < "), _FENCE)]
     jar = _jar("tokenizer/stanford-corenlp-3.4.1.jar")
-    tokenizer = ["-cp", jar, "edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
+    tokenizer = [
+        "-cp",
+        jar,
+        "edu.stanford.nlp.process.PTBTokenizer",
+        "-preserveLines",
+        "-lowerCase",
+    ]
     dropped = frozenset(PUNCTUATIONS)
     return [
         " ".join(word for word in line.rstrip().split(" ") if word not in dropped)
@@ -39,7 +47,9 @@ def tokenize(captions: Sequence[str]) -> list[str]:
     ]
 
 
-def meteor_statistics(captions: Sequence[str], references: Sequence[list[str]]) -> list[list[float]]:
+def meteor_statistics(
+    captions: Sequence[str], references: Sequence[list[str]]
+) -> list[list[float]]:
     """METEOR 1.5's match counts for each tokenized caption."""
     lines = [
         " ||| ".join(["SCORE", *(text.replace("|||", "") for text in [*theirs, ours])])

@@ -15,7 +15,9 @@ def score_file(predictions: Path, annotations_path: Path, dataset_format: str) -
     for name, entry in read_annotations(dataset_format, annotations_path).items():
         if (first := annotations.setdefault(without_suffix(name), entry)) is not entry:
             first.captions += entry.captions
-    ids = {name: video for video, entry in annotations.items() for name in (video, *entry.other_names)}
+    ids = {
+        name: video for video, entry in annotations.items() for name in (video, *entry.other_names)
+    }
     captions = read_predictions(predictions, ids)
     splits = {annotations[video].split for video in captions}
     listed = sum(entry.split in splits for entry in annotations.values())

@@ -67,9 +67,7 @@ class Engine:
             frames, clips = frames.pin_memory(), clips.pin_memory()
         return _Video(frames, clips, sample.rows)
 
-    def _groups(
-        self, videos: Iterable[_Video | VideoError]
-    ) -> Iterator[list[_Video | VideoError]]:
+    def _groups(self, videos: Iterable[_Video | VideoError]) -> Iterator[list[_Video | VideoError]]:
         group: list[_Video | VideoError] = []
         total = 0
         for video in videos:
@@ -96,7 +94,9 @@ class Engine:
                 note(f"out of GPU memory; going on with batches of {self.batch}")
         outputs = {name: torch.cat([p[name] for p in parts]) for name in (parts or [{}])[0]}
         outputs = {
-            name: (value.half() if value.is_floating_point() else value).to("cpu", None, self.on_gpu)
+            name: (value.half() if value.is_floating_point() else value).to(
+                "cpu", None, self.on_gpu
+            )
             for name, value in outputs.items()
         }
         rows: list[np.ndarray | VideoError] = []

@@ -1,5 +1,6 @@
 """Features that users made elsewhere: an HDF5 file, or a folder of `.npy` files, by video id."""
 
+import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -33,6 +34,18 @@ def fit_to_recipe(values: Any, stream: str, recipe: Recipe, name: str) -> dict[s
     return {"features": features, "mask": features.any(-1)}
 
 
+def read_feature_file(path: Path) -> Any:
+    """A .npy file's array, or a .npz file's arrays by name."""
+    try:
+        with path.open("rb") as file:
+            content = np.load(file, allow_pickle=False)
+            return content if isinstance(content, np.ndarray) else dict(content)
+    except OSError as error:
+        raise OrgtrlError(f"{path}: {error.strerror}") from None
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        raise OrgtrlError(f"{path} is damaged, or holds a pickle and not plain arrays") from None
+
+
 class Precomputed:
     def __init__(self, stream: str, recipe: Recipe) -> None:
         self.stream, self.recipe = stream, recipe
@@ -46,7 +59,7 @@ class Precomputed:
 
     def _npy_readers(self) -> dict[str, Callable[[], Any]]:
         return {
-            path.relative_to(self.source).as_posix()[:-4]: partial(np.load, path, allow_pickle=False)
+            path.relative_to(self.source).as_posix()[:-4]: partial(read_feature_file, path)
             for path in sorted(self.source.rglob("[!.]*.npy"))
         }
 
@@ -70,8 +83,8 @@ class Precomputed:
         where = f"{name} in {self.source}"
         try:
             values = self.readers[name]()
-        except (OSError, ValueError, EOFError) as error:
-            raise OrgtrlError(f"{where} is not a plain array: {first_line(error)}") from None
+        except OSError as error:
+            raise OrgtrlError(f"{where} is damaged: {first_line(error)}") from None
         arrays = fit_to_recipe(values, self.stream, self.recipe, where)
         dim = arrays["features"].shape[-1]
         self._dim = self._dim or dim

@@ -102,7 +102,9 @@ def _extract(
     share = distributed.gather(videos)[0][distributed.rank() :: distributed.world_size()]
     engine = Engine(build_backbone(stream, recipe), device)
     common = {"keyframes": listing.keyframes, "sampling": engine.backbone.sampling}
-    jobs = ({"path": listing.path(v), "digest": listing.videos[v]["digest"], **common} for v in share)
+    jobs = (
+        {"path": listing.path(v), "digest": listing.videos[v]["digest"], **common} for v in share
+    )
     failures = {}
     with DecoderPool() as pool:
         results = engine.run(pool.map("sample", jobs))

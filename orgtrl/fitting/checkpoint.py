@@ -59,4 +59,6 @@ class Checkpoint:
 def _digests(path: Path) -> list[str]:
     if path.is_file():
         return file_digests(path.parent, [path.name])
-    return file_digests(path, [str(f.relative_to(path)) for f in sorted(path.rglob("*")) if f.is_file()])
+    return file_digests(
+        path, [str(f.relative_to(path)) for f in sorted(path.rglob("*")) if f.is_file()]
+    )

@@ -25,7 +25,9 @@ class Gradients:
     With `graphs`, `loss` must never wait for the GPU, and batches should come in few shapes.
     """
 
-    def __init__(self, loss: Callable[[Batch], Tensor], weights: list[Tensor], graphs: bool) -> None:
+    def __init__(
+        self, loss: Callable[[Batch], Tensor], weights: list[Tensor], graphs: bool
+    ) -> None:
         self.loss, self.weights = loss, weights
         self.device = weights[0].device
         self.dtype = fast_dtype(self.device, training=True)
@@ -38,14 +40,14 @@ class Gradients:
         if self.use_graphs and shapes not in self._graphs and len(self._graphs) < _MAX_GRAPHS:
             self._graphs[shapes] = self._capture(batch)
         if shapes not in self._graphs:
-            return self._compute(batch)
+            return self.compute(batch)
         captured = self._graphs[shapes]
         for name, value in batch.items():
             captured.batch[name].copy_(value)
         captured.graph.replay()
         return captured.results
 
-    def _compute(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+    def compute(self, batch: Batch) -> tuple[Tensor, list[Tensor]]:
         with autocast(self.device, self.dtype):
             loss = self.loss(batch)
         gradients = torch.autograd.grad(loss, self.weights, materialize_grads=True)
@@ -54,10 +56,10 @@ class Gradients:
     def _capture(self, batch: Batch) -> _Graph:
         batch = {name: value.clone() for name, value in batch.items()}
         with torch.random.fork_rng([self.device]):  # a warm-up must not change the dropout
-            self._compute(batch)
+            self.compute(batch)
         graph = torch.cuda.CUDAGraph()
         pool = next((captured.graph.pool() for captured in self._graphs.values()), None)
         # Another thread is loading the next batch meanwhile.
         with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
-            results = self._compute(batch)
+            results = self.compute(batch)
         return _Graph(graph, batch, results)

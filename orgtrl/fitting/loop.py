@@ -75,7 +75,11 @@ class Trainer:
         self.step += 1
 
     def fit(
-        self, checkpoint: Checkpoint, curves: Path, save: Callable[[Path, History], None], output: Path
+        self,
+        checkpoint: Checkpoint,
+        curves: Path,
+        save: Callable[[Path, History], None],
+        output: Path,
     ) -> None:
         """Train, put the kept weights into the network, and `save` it to `output`."""
         tensors = {**self.optimiser.state, "best": self.best, "loss_sum": [self.loss_sum]}
@@ -138,7 +142,9 @@ class Trainer:
             save(folder, self.history)
 
     def _stop_diverged(self, checkpoint: Checkpoint, save: Callable[[Path, History], None]) -> None:
-        kept = f"; the last good checkpoint is {checkpoint.path}" if checkpoint.path.exists() else ""
+        kept = (
+            f"; the last good checkpoint is {checkpoint.path}" if checkpoint.path.exists() else ""
+        )
         if self.task.metric and self.history:
             self._save_best(save, checkpoint.path.with_suffix(""))
             kept = f"; the best model so far is in {checkpoint.path.with_suffix('')}"

@@ -1,11 +1,12 @@
 """The additive attention that Eq. 6 applies to frames, and Eq. 8 to objects."""
 
-import torch
 from torch import Tensor, nn
+
+from orgtrl.model.reused import Reused
 
 
 class Attention(nn.Module):
-    """weights = softmax(w^T tanh(W x + U h)). The decoder applies W and U, where each is cheapest."""
+    """softmax(w^T tanh(W x + U h)). The decoder applies W and U, each where it is cheapest."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -13,9 +14,10 @@ class Attention(nn.Module):
         self.query = nn.Linear(size, size, bias=False)  # U
         self.score = nn.Linear(size, 1, bias=False)  # w
 
-    def forward(self, keys: Tensor, query: Tensor, w: Tensor, mask: Tensor | None = None) -> Tensor:
-        """keys W x [n, K, H], query U h [n, H] and mask [n, K], to weights [n, K]."""
-        scores = ((keys + query[:, None]).tanh_() * w).sum(-1, dtype=keys.dtype)
-        if mask is not None:
-            scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
-        return scores.softmax(-1, dtype=keys.dtype)
+
+def attend(w: Reused, keys: Tensor, query: Tensor, penalty: Tensor | None = None) -> Tensor:
+    """keys W x [..., K, H] and query U h [..., H], to weights [n, K]. `penalty` hides some keys."""
+    hidden = (keys + query[..., None, :]).tanh_()
+    scores = w(hidden.flatten(0, -2)).view(hidden.shape[:-1])
+    scores = scores if penalty is None else scores + penalty
+    return scores.flatten(0, -2).softmax(-1, dtype=keys.dtype)

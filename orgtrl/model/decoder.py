@@ -1,12 +1,14 @@
 """The hierarchical decoder. Training, sampling and beam search all run its one `step`."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from orgtrl.model.attention import Attention
+from orgtrl.model.attention import Attention, attend
 from orgtrl.model.encoder import Encoding
 from orgtrl.model.layout import Layout, Rows
 from orgtrl.model.reused import Reused
@@ -30,6 +32,12 @@ class Focus(NamedTuple):
     objects: Tensor | None  # [n, N], beta in Eq. 8
 
 
+class SpatialMemory(NamedTuple):
+    keys: Reused  # W_b
+    score: Reused  # w_b
+    penalty: Tensor  # [V, N], very low for an anchor that does not exist
+
+
 @dataclass
 class Memory:
     """All that stays the same from one step to the next, computed once."""
@@ -40,12 +48,13 @@ class Memory:
     language_gates: Reused
     language_bias: Tensor
     queries: Reused  # U_a, and U_b with it
-    frame_keys: Tensor  # [V, L, H]
+    frame_keys: Tensor  # [V, L, H], W_a v
+    frame_score: Reused  # w_a
     weigh: Reused  # sums the frames, and the tracks with them, by alpha
-    w_a: Tensor
-    object_keys: Reused | None = None
-    w_b: Tensor | None = None
-    anchors: Tensor | None = None
+    output: Reused  # W_z
+    output_bias: Tensor
+    word_fits: Tensor | None  # [V, D]
+    spatial: SpatialMemory | None = None
 
 
 class Decoder(nn.Module):
@@ -59,6 +68,10 @@ class Decoder(nn.Module):
         self.language_lstm = nn.LSTMCell((3 if has_objects else 2) * size, size)
         self.output = nn.Linear(size, vocabulary_size)
         self.dropout = nn.Dropout(settings.dropout)
+        self.prior_gate = nn.Linear(size, 1) if settings.word_prior != "none" else None
+        if self.prior_gate:
+            nn.init.zeros_(self.prior_gate.weight)
+            nn.init.constant_(self.prior_gate.bias, 0.3)
 
     def remember(self, encoding: Encoding) -> Memory:
         frames, objects = encoding.frames, encoding.objects
@@ -67,20 +80,31 @@ class Decoder(nn.Module):
         of_video, of_word, of_language = first.weight_ih.split(widths, 1)
         attentions = [self.temporal, self.spatial] if self.spatial else [self.temporal]
         values = torch.cat([frames, objects.tracks.flatten(2)], -1) if objects else frames
+        # Tensor cores want widths that divide by 8, so a GPU gets a few impossible words more.
+        spare = -self.output.out_features % 8 if frames.is_cuda else 0
+        fits = encoding.word_fits
         memory = Memory(
-            video_gates=nn.functional.linear(frames.mean(1), of_video, first.bias_ih + first.bias_hh),
+            video_gates=F.linear(frames.mean(1), of_video, first.bias_ih + first.bias_hh),
             word_gates=Reused(of_word.contiguous()),
             attention_gates=Reused(torch.cat([of_language, first.weight_hh], 1)),
             language_gates=Reused(torch.cat([second.weight_ih, second.weight_hh], 1)),
             language_bias=(second.bias_ih + second.bias_hh).to(frames.dtype),
             queries=Reused(torch.cat([attention.query.weight for attention in attentions])),
             frame_keys=self.temporal.key(frames),
+            frame_score=Reused(self.temporal.score.weight),
             weigh=Reused(values.mT),
-            w_a=self.temporal.score.weight[0].to(frames.dtype),
+            output=Reused(
+                F.pad(self.output.weight, (0, 0, 0, spare)) if spare else self.output.weight
+            ),
+            output_bias=F.pad(self.output.bias, (0, spare), value=-math.inf).to(frames.dtype),
+            word_fits=None if fits is None else F.pad(fits, (0, spare)).to(frames.dtype),
         )
         if objects and self.spatial:
-            memory.object_keys, memory.anchors = Reused(self.spatial.key.weight), objects.anchors
-            memory.w_b = self.spatial.score.weight[0].to(frames.dtype)
+            penalty = (~objects.anchors).to(frames.dtype) * -1e4
+            layers = self.spatial.key, self.spatial.score
+            memory.spatial = SpatialMemory(
+                Reused(layers[0].weight), Reused(layers[1].weight), penalty
+            )
         return memory
 
     def start(self, memory: Memory, rows: int) -> State:
@@ -98,26 +122,35 @@ class Decoder(nn.Module):
         queries = memory.queries(h_attention).split(self.size, 1)
 
         # Eq. 6, temporal attention. The same weights merge each track into one object u_j.
-        alpha = self.temporal(rows.each(memory.frame_keys), queries[0], memory.w_a)
-        context, beta = rows.from_grid(memory.weigh(rows.to_grid(alpha))), None
+        alpha = attend(memory.frame_score, *rows.beside(memory.frame_keys, queries[0]))
+        contexts, beta = [rows.from_grid(memory.weigh(rows.to_grid(alpha)))], None
 
         # Eq. 8, spatial attention.
-        if self.spatial and memory.object_keys and memory.anchors is not None:
-            context, merged = context.split([self.size, context.shape[1] - self.size], 1)
-            objects = merged.reshape(-1, self.size)
-            anchors = rows.each(memory.anchors)
-            keys = memory.object_keys(objects).view(*anchors.shape, -1)
-            beta = self.spatial(keys, queries[1], memory.w_b, anchors)
-            local = (beta[..., None] * objects.view(keys.shape)).sum(1, dtype=keys.dtype)
-            context = torch.cat([context, local], 1)
+        if spatial := memory.spatial:
+            whole, merged = contexts[0].split([self.size, contexts[0].shape[1] - self.size], 1)
+            objects = merged.contiguous().view(len(rows), -1, self.size)
+            keys = spatial.keys(objects.flatten(0, 1)).view(objects.shape)
+            penalty, query = rows.beside(spatial.penalty, queries[1])
+            beta = attend(
+                spatial.score, keys.view(*query.shape[:-1], -1, self.size), query, penalty
+            )
+            contexts = [whole, (beta[:, None] @ objects).squeeze(1)]
 
         # Eq. 9, the language LSTM.
-        gates = memory.language_gates(torch.cat([context, h_attention, state.h_language], 1))
+        gates = memory.language_gates(torch.cat([*contexts, h_attention, state.h_language], 1))
         h_language, c_language = _lstm(gates, memory.language_bias, state.c_language)
         return State(h_attention, c_attention, h_language, c_language), Focus(alpha, beta)
 
+    def predict(self, memory: Memory, h_language: Tensor, videos: Tensor) -> Tensor:
+        """Eq. 10: log P of the next word, [n, D]."""
+        h_language = self.dropout(h_language)
+        logits = memory.output(h_language).add_(memory.output_bias)
+        if self.prior_gate and memory.word_fits is not None:
+            logits = logits + self.prior_gate(h_language) * memory.word_fits.index_select(0, videos)
+        return logits.log_softmax(-1, dtype=self.output.weight.dtype)
+
     def forward(self, encoding: Encoding, layout: Layout) -> Tensor:
-        """Teacher forcing, and Eq. 10: log P for each node, [nodes, D]."""
+        """Teacher forcing: log P for each node, [nodes, D]."""
         memory = self.remember(encoding)
         reads = self.read(memory, layout.words, layout.videos).split([len(r) for r in layout.steps])
         state, outputs = self.start(memory, len(layout.steps[0])), []
@@ -125,8 +158,7 @@ class Decoder(nn.Module):
             state = state if parents is None else state.select(parents)
             state, _ = self.step(memory, rows, read, state)
             outputs.append(state.h_language)
-        logits = self.output(self.dropout(torch.cat(outputs)))
-        return logits.log_softmax(-1, dtype=self.output.weight.dtype)
+        return self.predict(memory, torch.cat(outputs), layout.videos)
 
 
 def _lstm(gates: Tensor, more_gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from orgtrl.model.alignment import align
 from orgtrl.model.graph import ObjectGraph
 from orgtrl.model.settings import ModelSettings
+from orgtrl.model.word_prior import WordPrior
 
 # `frames` [V, L, dim] is appearance and motion side by side. With objects, there are also
 # `objects` [V, L, N, dim] and `mask` [V, L, N].
@@ -27,6 +28,7 @@ class Objects:
 class Encoding:
     frames: Tensor  # [V, L, H], v in Eq. 5 and 6
     objects: Objects | None
+    word_fits: Tensor | None  # [V, D]
 
 
 class Projection(nn.Module):
@@ -37,7 +39,7 @@ class Projection(nn.Module):
 
     def __init__(self, size: int, settings: ModelSettings) -> None:
         super().__init__()
-        self.standardise = settings.standardise
+        self.standardise, self.noise = settings.standardise, settings.feature_noise
         self.linear = nn.Linear(size, settings.hidden_size)
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
@@ -54,17 +56,24 @@ class Projection(nn.Module):
             features = (features - self.mean) * self.scale
         elif not torch.is_autocast_enabled(features.device.type):
             features = features.to(self.mean.dtype)
+        if self.noise and self.training:
+            # One draw for a whole video: noise drawn for each frame would average out.
+            features = features + self.noise * torch.randn_like(features[:, :1])
         return self.linear(features).relu()
 
 
 class Encoder(nn.Module):
-    def __init__(self, settings: ModelSettings, frame_size: int, object_size: int) -> None:
+    def __init__(
+        self, settings: ModelSettings, vocabulary_size: int, dims: Mapping[str, int]
+    ) -> None:
         super().__init__()
-        self.frames = Projection(frame_size, settings)
-        self.has_objects = bool(object_size)
+        self.frames = Projection(dims["appearance"] + dims.get("motion", 0), settings)
+        has_prior = settings.word_prior != "none"
+        self.word_prior = WordPrior(vocabulary_size, dims["appearance"]) if has_prior else None
+        self.has_objects = "objects" in dims
         if self.has_objects:
             neighbours = None if settings.neighbours == "all" else settings.neighbours
-            self.objects = Projection(object_size, settings)
+            self.objects = Projection(dims["objects"], settings)
             self.graph = ObjectGraph(settings.hidden_size, settings.graph == "complete", neighbours)
 
     def fit(self, inputs: Inputs) -> None:
@@ -75,12 +84,13 @@ class Encoder(nn.Module):
 
     def forward(self, inputs: Inputs) -> Encoding:
         frames = self.frames(inputs["frames"])
+        fits = self.word_prior(inputs["frames"]) if self.word_prior else None
         if not self.has_objects:
-            return Encoding(frames, None)
+            return Encoding(frames, None, fits)
         objects, mask = inputs["objects"], inputs["mask"]
         enhanced, edges = self.graph(self.objects(objects), mask)
         matches = align(objects, mask)
         firsts = torch.arange(0, mask.numel(), mask.shape[-1], device=mask.device)
         places = (matches.flatten(0, 1) + firsts[:, None]).flatten()
         tracks = enhanced.flatten(0, 2).index_select(0, places).view(enhanced.shape)
-        return Encoding(frames, Objects(tracks, mask[:, 0], matches, edges))
+        return Encoding(frames, Objects(tracks, mask[:, 0], matches, edges), fits)

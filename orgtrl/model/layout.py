@@ -22,11 +22,11 @@ class Rows:
     def __len__(self) -> int:
         return self.videos * self.width if self.slots is None else len(self.slots)
 
-    def each(self, per_video: Tensor) -> Tensor:
-        """[V, ...] to [n, ...]: each row's own video."""
+    def beside(self, per_video: Tensor, per_row: Tensor) -> tuple[Tensor, Tensor]:
+        """[V, ...] and [n, ...], shaped so that each row meets its own video."""
         if self.slots is None:
-            return per_video[:, None].expand(-1, self.width, *per_video.shape[1:]).flatten(0, 1)
-        return per_video.index_select(0, self.slots // self.width)
+            return per_video[:, None], per_row.unflatten(0, (self.videos, self.width))
+        return per_video.index_select(0, self.slots // self.width), per_row
 
     def to_grid(self, rows: Tensor) -> Tensor:
         if self.slots is not None:
@@ -85,7 +85,9 @@ class Layout:
             column = np.arange(len(video)) - np.searchsorted(video, video)
             columns = int(column.max()) + 1
             steps.append(Rows(videos, columns, torch.from_numpy(video * columns + column)))
-            parents.append(torch.tensor(nodes[captions, step - 1] - previous_start) if step else None)
+            parents.append(
+                torch.tensor(nodes[captions, step - 1] - previous_start) if step else None
+            )
             words.append(read[captions, step])
             node_videos.append(video)
             nodes[live, step] = start + row

@@ -1,5 +1,7 @@
 """The encoder and the decoder as one network."""
 
+from collections.abc import Mapping
+
 from torch import Tensor, nn
 
 from orgtrl.model.decoder import Decoder
@@ -10,14 +12,13 @@ from orgtrl.model.settings import ModelSettings
 
 class CaptionNetwork(nn.Module):
     def __init__(
-        self, settings: ModelSettings, vocabulary_size: int, frame_size: int, object_size: int
+        self, settings: ModelSettings, vocabulary_size: int, dims: Mapping[str, int]
     ) -> None:
-        """An `object_size` of 0 gives the paper's baseline, which has no object encoder."""
+        """`dims` is each stream's width. Without `objects`, this is the paper's baseline."""
         super().__init__()
-        self.settings = settings
-        self.sizes = {"frame_size": frame_size, "object_size": object_size}
-        self.encoder = Encoder(settings, frame_size, object_size)
-        self.decoder = Decoder(settings, vocabulary_size, bool(object_size))
+        self.settings, self.dims = settings, dict(dims)
+        self.encoder = Encoder(settings, vocabulary_size, dims)
+        self.decoder = Decoder(settings, vocabulary_size, "objects" in dims)
 
     def forward(self, inputs: Inputs, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """For tokens [V, S, T]: log P [nodes, D], and the node that predicts each token."""

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from orgtrl.errors import OrgtrlError, first_line
 from orgtrl.files import read_json, write_json
 from orgtrl.pretrained import load_pretrained
-from orgtrl.tensor_files import read_tensors, write_tensors
 from orgtrl.teacher.packing import Packed
+from orgtrl.tensor_files import read_tensors, write_tensors
 from orgtrl.vocabulary import SPECIALS, Vocabulary
 
 _ARCHITECTURES = ("bert", "distilbert")
@@ -88,7 +88,9 @@ class Teacher(nn.Module):
         is_ancestor = (other <= own) & (own <= packed["last_extension"][:, None, :])
         visible = is_ancestor & ((other >= 0) == (own >= 0))
         outputs = self.model(
-            input_ids=packed["words"], position_ids=packed["depths"], attention_mask=visible[:, None]
+            input_ids=packed["words"],
+            position_ids=packed["depths"],
+            attention_mask=visible[:, None],
         )
         return outputs.logits.flatten(0, 1)
 

@@ -29,7 +29,9 @@ def recommend(
     for start in progress(range(0, len(packed.words), batch), "soft_targets", "batches"):
         rows = packed_tensors(packed, slice(start, start + batch))
         with autocast(device, dtype):
-            logits = teacher({name: to_device(value, device) for name, value in rows.items()}).float()
+            logits = teacher(
+                {name: to_device(value, device) for name, value in rows.items()}
+            ).float()
         logits[:, START] = logits[:, UNKNOWN] = -math.inf  # neither is a word to recommend
         smoothed = logits.div_(settings.temperature).softmax(-1)
         top = smoothed.topk(min(settings.top_k, smoothed.shape[1]))

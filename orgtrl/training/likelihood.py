@@ -1,6 +1,5 @@
 """The `train` stage: teacher-enforced and teacher-recommended learning."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,16 +19,15 @@ from orgtrl.model.network import CaptionNetwork
 from orgtrl.model.settings import ModelSettings
 from orgtrl.progress import note
 from orgtrl.runtime import default_device, to_device
-from orgtrl.saved_model import SavedModel, build_network
+from orgtrl.saved_model import SavedModel
 from orgtrl.soft_targets import SoftTargets
 from orgtrl.store import STREAMS
 from orgtrl.training.batches import rounded_length, shuffled_batches
+from orgtrl.training.initial import fingerprint, new_model
 from orgtrl.training.settings import TrainSettings
 from orgtrl.training.validation import Validation
-from orgtrl.training.word_vectors import read_word_vectors
-from orgtrl.vocabulary import PAD, SPECIALS, Vocabulary
+from orgtrl.vocabulary import PAD, Vocabulary
 
-_STATISTICS_VIDEOS = 512
 _GPU_MULTIPLE = 4  # of videos and of words in a batch, so that a few CUDA graphs serve all batches
 
 
@@ -88,28 +86,12 @@ class LikelihoodTask(Task):
         return batch | self.features.inputs(videos + videos[:1] * spare, self.device)
 
     def loss(self, batch: Batch) -> Tensor:
-        settings, soft, kl_weight = self.settings, None, 0.0
+        soft, kl_weight = None, 0.0
         if self.soft_targets:
             soft = self.soft_words[batch["prefixes"]], self.soft_shares[batch["prefixes"]]
-            kl_weight = settings.kl_weight
-        tokens, weights = batch["tokens"], batch["weights"]
-        log_probs, nodes = self.network(self._augmented(batch), tokens)
-        return caption_loss(
-            log_probs, nodes, tokens, weights, soft, kl_weight, settings.label_smoothing
-        )
-
-    def _augmented(self, batch: Batch) -> Batch:
-        frames = batch["frames"]
-        if self.settings.frame_dropout:
-            V, L, _ = frames.shape
-            own = torch.arange(L, device=frames.device).expand(V, L)
-            other = torch.randint(L, (V, 1), device=frames.device)
-            pick = torch.where(torch.rand(V, L, device=frames.device) < self.settings.frame_dropout, other, own)
-            frames = frames.gather(1, pick[..., None].expand_as(frames))
-        if self.settings.feature_noise:
-            noise = torch.randn(len(frames), 1, frames.shape[-1], device=frames.device)
-            frames = frames + self.settings.feature_noise * noise / self.network.encoder.frames.scale
-        return {**batch, "frames": frames}
+            kl_weight = self.settings.kl_weight
+        log_probs, nodes = self.network(batch, batch["tokens"])
+        return caption_loss(log_probs, nodes, batch["tokens"], batch["weights"], soft, kl_weight)
 
     def validate(self) -> dict[str, float]:
         return self.validation(self.network, self.device)
@@ -127,30 +109,6 @@ def plan_of(settings: TrainSettings) -> Plan:
     )
 
 
-def new_model(
-    shape: ModelSettings, seed: int, vocabulary: Vocabulary, features: Features, train: Corpus
-) -> SavedModel:
-    torch.manual_seed(seed)
-    network = build_network(shape, vocabulary, features.dims)
-    videos = features.videos_of(train)
-    spread = videos[:: -(-len(videos) // _STATISTICS_VIDEOS)]
-    if shape.standardise:
-        network.encoder.fit(features.inputs(spread, torch.device("cpu")))
-    untrained = [name for name, recipe in features.recipes.items() if recipe.get("untrained")]
-    return SavedModel(network, vocabulary, features.recipes, features.dims, untrained)
-
-
-def load_word_vectors(model: SavedModel, source: str) -> None:
-    table, words = model.network.decoder.embedding.weight.data, model.vocabulary.words
-    vectors = read_word_vectors(source, words[len(SPECIALS) :], table.shape[1])
-    found = torch.from_numpy(np.stack(list(vectors.values())))
-    table *= found.std()  # the other words stay random, at the same scale
-    table[[model.vocabulary.ids[word] for word in vectors]] = found
-    covered = len(vectors) / (len(words) - len(SPECIALS))
-    model.history["word_vectors"] = {"source": source, "coverage": covered}
-    note(f"word vectors: {source} covers {covered:.1%} of the vocabulary")
-
-
 def train(
     shape: ModelSettings,
     settings: TrainSettings,
@@ -164,9 +122,7 @@ def train(
     features = Features(features_folder, streams)
     corpora = Corpus.read(dataset, "train"), Corpus.read(dataset, "val")
     vocabulary = Vocabulary.read(dataset / "vocabulary.json")
-    model = new_model(shape, settings.seed, vocabulary, features, corpora[0])
-    if settings.word_vectors != "none":
-        load_word_vectors(model, settings.word_vectors)
+    model = new_model(shape, settings, vocabulary, features, corpora[0])
     soft_targets = SoftTargets.read(soft_targets_path) if settings.kl_weight else None
     if soft_targets and soft_targets.teacher["untrained"]:
         model.untrained.append("teacher")
@@ -178,10 +134,7 @@ def train(
     def save(folder: Path, history: History) -> None:
         replace(model, history=model.history | {"train": history}).write(folder)
 
-    # The initial embedding stands for the word vectors' file.
-    embedding = hashlib.sha256(model.network.decoder.embedding.weight.data.numpy().data).hexdigest()
-    checkpoint = Checkpoint(
-        "train", (shape, settings, embedding), [dataset, features_folder, soft_targets_path]
-    )
+    inputs = [dataset, features_folder, soft_targets_path]
+    checkpoint = Checkpoint("train", (shape, settings, fingerprint(model)), inputs)
     task = LikelihoodTask(model, settings, features, corpora, soft_targets)
     Trainer(task, plan_of(settings)).fit(checkpoint, curves, save, output)

@@ -78,7 +78,9 @@ class RewardTask(Task):
 
     def complete(self, batch: Batch) -> Batch:
         videos, scale = batch.pop("videos").numpy(), batch.pop("scale").item()
-        draws = torch.rand(len(videos), self.settings.samples, self.max_words + 1, device=self.device)
+        draws = torch.rand(
+            len(videos), self.settings.samples, self.max_words + 1, device=self.device
+        )
         self.network.eval()
         with autocast(self.device, fast_dtype(self.device, training=True)):
             tokens = sample(self.network, batch, draws)

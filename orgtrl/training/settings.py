@@ -19,9 +19,6 @@ class TrainSettings:
     word_vectors: str = "none"
     weight_decay: Share = 0.0
     weight_average: Annotated[float, Range(0, 0.99999)] = 0.0
-    label_smoothing: Annotated[float, Range(0, 0.9)] = 0.0
-    frame_dropout: Annotated[float, Range(0, 0.9)] = 0.0
-    feature_noise: Annotated[float, Range(0, 10)] = 0.0
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ class Validation:
         total = 0.0
         for start in range(0, len(self.videos), _BATCH):
             videos = self.videos[start : start + _BATCH]
-            tokens, _ = beam_search(network, self.features.inputs(videos, device), self.max_words, 1)
+            tokens, _ = beam_search(
+                network, self.features.inputs(videos, device), self.max_words, 1
+            )
             rows = start + np.arange(len(videos))
             total += self.references.score(without_end(tokens.cpu().numpy()), rows).sum()
         return {"val_cider": float(100 * total / len(self.videos))}

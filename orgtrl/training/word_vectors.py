@@ -53,7 +53,9 @@ def read_word_vectors(source: str, words: Iterable[str], size: int) -> dict[str,
 def _read_glove(path: Path, words: Iterable[str], size: int) -> dict[str, np.ndarray]:
     file: Path | zipfile.Path = path
     if path.suffix.lower() == ".zip":
-        members = [member for member in zipfile.Path(path).iterdir() if member.name.endswith(".txt")]
+        members = [
+            member for member in zipfile.Path(path).iterdir() if member.name.endswith(".txt")
+        ]
         if not members:
             raise ValueError("it holds no .txt file")
         file = next((member for member in members if f".{size}d." in member.name), members[0])

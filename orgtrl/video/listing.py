@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 VIDEO_SUFFIXES = frozenset(
-    ".3g2 .3gp .asf .avi .divx .dv .f4v .flv .gif .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg .mts "
-    ".mxf .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
+    [".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m"]
 )
+FEATURE_SUFFIXES = frozenset({".npy", ".npz"})
 
 
-def list_videos(folder: Path) -> list[str]:
+def list_videos(folder: Path, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> list[str]:
     """Paths from `folder`, at any depth, sorted. Hidden files, such as macOS's `._`, are skipped."""
     found = []
     for parent, folders, files in os.walk(folder):
@@ -18,12 +18,12 @@ def list_videos(folder: Path) -> list[str]:
         found += [
             (inside / name).as_posix()
             for name in files
-            if not name.startswith(".") and without_suffix(name) != name
+            if not name.startswith(".") and without_suffix(name, suffixes) != name
         ]
     return sorted(found)
 
 
-def without_suffix(name: str) -> str:
+def without_suffix(name: str, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> str:
     """`clip.MP4` becomes `clip`, and `take.2` stays as it is."""
     stem, suffix = os.path.splitext(name)
-    return stem if suffix.lower() in VIDEO_SUFFIXES else name
+    return stem if suffix.lower() in suffixes else name

@@ -21,7 +21,12 @@ class Sample:
     frames: np.ndarray  # [distinct frames, height, width, 3], uint8
     clips: np.ndarray  # [distinct clips, clip length], indices into `frames`
     rows: np.ndarray  # [keyframes], indices into `clips`
-    seconds: tuple[float, float]
+    seconds: tuple[float, float]  # when it starts and ends
+    video_seconds: float
+
+    def stills(self) -> np.ndarray:
+        """The first frame of each keyframe's clip: without clips, the keyframes."""
+        return self.frames[self.clips[self.rows, 0]]
 
 
 def uniform(count: int, keyframes: int) -> np.ndarray:

@@ -63,4 +63,5 @@ def _windows(
         numbers, positions = np.unique(plan, return_inverse=True)
         clips, rows = np.unique(positions.reshape(plan.shape), axis=0, return_inverse=True)
         span = (float(index.times[start]), float(index.times[stop]))
-        yield Sample(np.stack(list(islice(pictures, len(numbers)))), clips, rows.ravel(), span)
+        stacked = np.stack(list(islice(pictures, len(numbers))))
+        yield Sample(stacked, clips, rows.ravel(), span, float(index.times[-1]))

@@ -1,0 +1,45 @@
+"""python -m benchmarks [NAME...] [--json FILE] [--peer PATH]"""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import Context
+from orgtrl.errors import without_traceback
+from orgtrl.files import write_json
+from orgtrl.runtime import default_device
+
+USUAL = ("train", "beam", "soft_targets", "cider", "extract")
+LONG = ("epoch", "stream")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(USUAL)}; or {', '.join(LONG)}")
+    parser.add_argument("--json", type=Path, help="write the results here")
+    parser.add_argument("--peer", type=Path, help="a checkout of ImageCaptioning.pytorch")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - {*USUAL, *LONG}:
+        parser.error(f"there is no benchmark named {unknown.pop()}")
+    results: dict[str, Any] = {}
+    for name in arguments.names or USUAL:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["ORGTRL_CACHE"] = f"{scratch}/cache"
+            context = Context(default_device(), Path(scratch), arguments.peer)
+            for key, result in importlib.import_module(f"benchmarks.{name}").run(context):
+                results[key] = result
+                print(
+                    key,
+                    *(f"{k}={v:.4g}" if k != "unit" else v for k, v in result.items()),
+                    flush=True,
+                )
+        if arguments.json:
+            write_json(arguments.json, results)
+
+
+if __name__ == "__main__":
+    with without_traceback():
+        main()

@@ -1,0 +1,26 @@
+"""An epoch of MSR-VTT's size (130,260 captions, C-ORG and TRL), against the goal of 10 s on an H100."""
+
+from benchmarks import workload
+from benchmarks.measure import Context, Results, result, seconds
+from orgtrl.fitting.loop import Trainer
+from orgtrl.runtime import prefetch
+from orgtrl.training.likelihood import plan_of
+
+_VIDEOS, _GOAL_SECONDS = 6513, 10
+
+
+def run(context: Context) -> Results:
+    workload.write_features(context.scratch, _VIDEOS, workload.PAPER_SHAPES)
+    task = workload.training_task(context.scratch, _VIDEOS)
+    trainer = Trainer(task, plan_of(task.settings))
+
+    def epoch(number: int) -> None:
+        task.network.train()
+        for batch in prefetch(map(task.load, trainer.epoch(number))):
+            trainer.train_step(batch)
+        task.network.eval()
+        task.validate()
+
+    first, second = seconds(lambda: epoch(0)), seconds(lambda: epoch(1))
+    times = {"seconds": second, "first_epoch_seconds": first}
+    yield "epoch", result(60 / second, 60 / _GOAL_SECONDS, "epochs/min", **times)

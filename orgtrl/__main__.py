@@ -1,0 +1,5 @@
+"""`python -m orgtrl` is the `orgtrl` command."""
+
+from orgtrl.cli import main
+
+main()

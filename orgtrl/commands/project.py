@@ -1,0 +1,158 @@
+"""`orgtrl init` and `orgtrl configure`."""
+
+import dataclasses
+import io
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from ruamel.yaml import YAML, YAMLError
+
+from orgtrl import sources
+from orgtrl.errors import OrgtrlError, first_line
+from orgtrl.files import write_text
+from orgtrl.inputs import LINKED_PARAMS, PATH_PARAMS, link_inputs
+from orgtrl.params import nearest, read_params
+from orgtrl.preflight import SECTIONS, check_params
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries the project's files inside the package; a checkout or a project has them beside it.
+_TEMPLATE = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent
+_PROJECT_FILES = (
+    *("dvc.yaml", "params.yaml", "stages", "environment.yml"),
+    *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"),
+)
+_RAW_FOLDERS = {"videos": "data/raw/videos", "annotations": "data/raw/annotations"}
+_PLACEHOLDERS = [f"{folder}/.gitkeep" for folder in (*_RAW_FOLDERS.values(), "weights")]
+
+
+def init_project(project: Path, preset: str, assignments: list[str]) -> None:
+    """The package's source is copied too: DVC must hash the very code that runs."""
+    if taken := [name for name in (*_PROJECT_FILES, "orgtrl") if (project / name).exists()]:
+        raise OrgtrlError(
+            f"{project / taken[0]} already exists; use a new folder, or `orgtrl configure`"
+        )
+    if not shutil.which("git"):
+        raise OrgtrlError("git is not installed, and DVC needs it")
+    params = _load(_TEMPLATE / "params.yaml")
+    params["dataset"].update(_RAW_FOLDERS)
+    _apply_preset(params, "demo")
+    _edit(params, project, preset, assignments)
+
+    skipped = shutil.ignore_patterns("__pycache__", "_template")
+    shutil.copytree(PACKAGE, project / "orgtrl", ignore=skipped)
+    for name in _PROJECT_FILES:
+        (project / name).parent.mkdir(exist_ok=True)
+        if (_TEMPLATE / name).is_dir():
+            shutil.copytree(_TEMPLATE / name, project / name, ignore=skipped)
+        else:
+            shutil.copyfile(_TEMPLATE / name, project / name)
+    for placeholder in _PLACEHOLDERS:
+        write_text(project / placeholder, "")
+    _save(params, project)
+    _commit(project)
+
+
+def configure(project: Path, preset: str | None, assignments: list[str]) -> None:
+    if not (project / "params.yaml").is_file():
+        raise OrgtrlError(
+            f"{project.resolve()} has no params.yaml; make a project with `orgtrl init`"
+        )
+    params = _load(project / "params.yaml")
+    _edit(params, project, preset, assignments)
+    _save(params, project)
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    return yaml
+
+
+def _load(path: Path) -> Any:
+    read_params(path)  # for its clear errors
+    try:
+        return _yaml().load(path)
+    except YAMLError as error:
+        raise OrgtrlError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _edit(params: Any, project: Path, preset: str | None, assignments: list[str]) -> None:
+    if preset:
+        _apply_preset(params, preset)
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        keys = {
+            f"{s}.{k}": hint
+            for s, kind in SECTIONS.items()
+            for k, hint in get_type_hints(kind).items()
+        }
+        if not equals:
+            raise OrgtrlError(f"--set takes KEY=VALUE, not {assignment!r}")
+        if key not in keys:
+            raise OrgtrlError(f"unknown param {key}; did you mean {nearest(key, keys)}?")
+        section, name = key.split(".")
+        value = _path_from(project, text) if key in PATH_PARAMS else _scalar(text)
+        params.setdefault(section, {})[name] = value
+    check_params(YAML(typ="safe").load(_dumped(params)))
+
+
+def _apply_preset(params: Any, preset: str) -> None:
+    """A preset lists how it differs from the defaults, which are the paper's."""
+    presets = {file.stem: file for file in sorted((PACKAGE / "presets").glob("*.yaml"))}
+    if preset not in presets:
+        raise OrgtrlError(f"there is no preset {preset}; there are {', '.join(presets)}")
+    changes = read_params(presets[preset])
+    for section, kind in SECTIONS.items():
+        fields = dataclasses.fields(kind)
+        defaults = {f.name: f.default for f in fields if f.default is not dataclasses.MISSING}
+        for name, value in (defaults | changes.get(section, {})).items():
+            if params.setdefault(section, {}).get(name) != value:
+                params[section][name] = value
+
+
+def _scalar(text: str) -> Any:
+    try:
+        return YAML(typ="safe").load(text)
+    except YAMLError:
+        return text
+
+
+def _path_from(project: Path, text: str) -> str:
+    """A path typed in this folder, as the project must name it. Other values stay as they are."""
+    path = Path(text).expanduser()
+    if not text or text in ("none", sources.RANDOM) or not (path.exists() or text.startswith("~")):
+        return text
+    whole, root = Path(os.path.abspath(path)), Path(os.path.abspath(project))
+    stays_relative = not path.is_absolute() and whole.is_relative_to(root)
+    return str(whole.relative_to(root) if stays_relative else whole)
+
+
+def _dumped(params: Any) -> str:
+    text = io.StringIO()
+    _yaml().dump(params, text)
+    return text.getvalue()
+
+
+def _save(params: Any, project: Path) -> None:
+    write_text(project / "params.yaml", _dumped(params))
+    for stage in LINKED_PARAMS:
+        link_inputs(project, stage, params)
+
+
+def _commit(project: Path) -> None:
+    """`dvc exp run` and `dvc metrics diff` need a first commit."""
+
+    def git(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(["git", *arguments], cwd=project, capture_output=True, text=True)
+
+    ours = [*_PROJECT_FILES, "orgtrl", "data/inputs", *_PLACEHOLDERS]
+    git("init")
+    git("add", "--", *ours)
+    known = not git("config", "user.email").returncode and not git("config", "user.name").returncode
+    author = () if known else ("-c", "user.name=orgtrl", "-c", "user.email=orgtrl@localhost")
+    if (result := git(*author, "commit", "-m", "Start an orgtrl project", "--", *ours)).returncode:
+        cause = first_line(RuntimeError(result.stderr))
+        raise OrgtrlError(f"{project} is ready, but git could not commit it: {cause}")

@@ -1,0 +1,53 @@
+"""What the teacher recommends: the paper's Table 1 and Figure 1."""
+
+from typing import Any
+
+import numpy as np
+
+from orgtrl.report.charts import line_chart
+from orgtrl.soft_targets import SoftTargets
+from orgtrl.vocabulary import END, PAD, SPECIALS, Vocabulary
+
+_CAPTIONS, _SHOWN_WORDS, _COMMONEST = 3, 8, 50
+
+
+def teaching(soft: SoftTargets, vocabulary: Vocabulary, captions: list[str]) -> dict[str, Any]:
+    picks = np.unique(np.linspace(0, len(captions) - 1, _CAPTIONS).astype(int))
+    tokens = vocabulary.encode(captions)
+    examples = [_along(soft, vocabulary, tokens[pick], soft.prefixes[pick]) for pick in picks]
+
+    # A word is seen once as each hard target, and once more for each position that recommends it.
+    hard = np.bincount(tokens[tokens > END], minlength=len(vocabulary))[len(SPECIALS) :]
+    uses = np.bincount(soft.prefixes[soft.prefixes != PAD], minlength=len(soft.words))
+    recommended = sum(np.bincount(column, uses, len(vocabulary)) for column in soft.words.T)
+    both = hard + np.asarray(recommended)[len(SPECIALS) :]
+    bands = np.unique(np.geomspace(1, len(hard) + 1, 60).astype(int)) - 1
+    series = {
+        name: (np.add.reduceat(counts, bands[:-1]) / np.diff(bands)).tolist()
+        for name, counts in (("in the captions", hard), ("with recommendations", both))
+    }
+    commonest = zip(vocabulary.words[len(SPECIALS) :][:_COMMONEST], hard, both, strict=False)
+    return {
+        **soft.teacher,
+        "examples": examples,
+        "commonest": [(word, int(alone), int(helped)) for word, alone, helped in commonest],
+        "tail": line_chart("Times a word is a target", "rank", bands[:-1] + 1, series, log=True),
+    }
+
+
+def _along(
+    soft: SoftTargets, vocabulary: Vocabulary, tokens: np.ndarray, rows: np.ndarray
+) -> list[Any]:
+    """For each word of a caption: the word, and the teacher's top words for its place."""
+    words = vocabulary.words
+    return [
+        (
+            words[token],
+            [
+                (words[w], float(q))
+                for w, q in zip(soft.words[row], soft.probabilities[row], strict=True)
+            ][:_SHOWN_WORDS],
+        )
+        for token, row in zip(tokens, rows, strict=True)
+        if token > END
+    ]

@@ -1,0 +1,57 @@
+"""The vocabulary as an image-text model such as SigLIP 2 embeds it, for the word prior."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from orgtrl import sources
+from orgtrl.cache import cache_root, code_digest
+from orgtrl.errors import OrgtrlError, first_line
+from orgtrl.files import digest_value
+from orgtrl.pretrained import load_pretrained
+from orgtrl.progress import progress
+from orgtrl.runtime import default_device, fast_dtype
+from orgtrl.tensor_files import read_tensors, write_tensors
+from orgtrl.vocabulary import SPECIALS, Vocabulary
+
+_COMMONEST_WORDS = 4000  # rarer ones are all but never written, and each costs a full pass
+_BATCH = 32
+
+
+def word_embeddings(source: str, vocabulary: Vocabulary) -> Tensor:
+    """[D, dim], zero for the special tokens and the rarest words."""
+    weights = sources.fetch(source, "model.word_prior")
+    words = vocabulary.words[len(SPECIALS) :][:_COMMONEST_WORDS]
+    key = digest_value([weights.identity, words, code_digest("training/image_text.py")])
+    cached = cache_root() / "words" / f"{key[:16]}.safetensors"
+    if not cached.exists():
+        write_tensors(cached, {"embeddings": _embed(source, weights.path, words)})
+    found = read_tensors(cached)["embeddings"]
+    embeddings = found.new_zeros(len(vocabulary), found.shape[1])
+    embeddings[len(SPECIALS) : len(SPECIALS) + len(words)] = found
+    return embeddings
+
+
+@torch.no_grad()
+def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Tensor:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    try:
+        if folder is None:
+            raise ValueError("an untrained model knows no words")
+        model = load_pretrained(transformers.SiglipTextModel, folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise OrgtrlError(
+            f"model.word_prior: {source} does not load as a SigLIP model: {first_line(error)}"
+        ) from None
+    device = default_device()
+    model.to(device, fast_dtype(device, training=False))
+    # SigLIP was trained on text padded to its full length, and reads its last position.
+    padding = {"padding": "max_length", "max_length": model.config.max_position_embeddings}
+    ids = tokenizer(list(words), truncation=True, return_tensors="pt", **padding)["input_ids"]
+    batches = progress(ids.to(device).split(_BATCH), "word prior", "batches")
+    return torch.cat([model(batch).pooler_output.float().cpu() for batch in batches])

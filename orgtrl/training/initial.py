@@ -1,0 +1,68 @@
+"""The model before its first step: seeded weights, feature statistics and pretrained word tables."""
+
+import hashlib
+
+import numpy as np
+import torch
+
+from orgtrl.corpus import Corpus
+from orgtrl.errors import OrgtrlError
+from orgtrl.features import Features
+from orgtrl.model.network import CaptionNetwork
+from orgtrl.model.settings import ModelSettings
+from orgtrl.progress import note
+from orgtrl.saved_model import SavedModel
+from orgtrl.training.image_text import word_embeddings
+from orgtrl.training.settings import TrainSettings
+from orgtrl.training.word_vectors import read_word_vectors
+from orgtrl.vocabulary import SPECIALS, Vocabulary
+
+_STATISTICS_VIDEOS = 1024
+
+
+def new_model(
+    shape: ModelSettings,
+    settings: TrainSettings,
+    words: Vocabulary,
+    features: Features,
+    train: Corpus,
+) -> SavedModel:
+    torch.manual_seed(settings.seed)
+    network = CaptionNetwork(shape, len(words), features.dims)
+    untrained = [name for name, recipe in features.recipes.items() if recipe.get("untrained")]
+    model = SavedModel(network, words, features.recipes, untrained)
+    if shape.standardise or network.encoder.word_prior:
+        videos = features.videos_of(train)
+        spread = videos[:: -(-len(videos) // _STATISTICS_VIDEOS)]
+        inputs = features.inputs(spread, torch.device("cpu"))
+        network.encoder.fit(inputs)
+        if prior := network.encoder.word_prior:
+            embeddings = word_embeddings(shape.word_prior, words)
+            if embeddings.shape != prior.words.shape:
+                raise OrgtrlError(
+                    f"model.word_prior: {shape.word_prior} is {embeddings.shape[1]}-D, so it did "
+                    f"not make the {prior.words.shape[1]}-D appearance features"
+                )
+            prior.fit(embeddings, inputs["frames"])
+    if settings.word_vectors != "none":
+        _load_word_vectors(model, settings.word_vectors)
+    return model
+
+
+def _load_word_vectors(model: SavedModel, source: str) -> None:
+    table = model.network.decoder.embedding.weight.data
+    words = model.vocabulary.words[len(SPECIALS) :]
+    vectors = read_word_vectors(source, words, table.shape[1])
+    found = torch.from_numpy(np.stack(list(vectors.values())))
+    table *= found.std()  # the other words stay random, at the same scale
+    table[[model.vocabulary.ids[word] for word in vectors]] = found
+    model.history["word_vectors"] = {"source": source, "coverage": len(vectors) / len(words)}
+    note(f"word vectors: {source} covers {len(vectors) / len(words):.1%} of the vocabulary")
+
+
+def fingerprint(model: SavedModel) -> str:
+    """Of the starting weights, and so of every file that went into them."""
+    digest = hashlib.sha256()
+    for tensor in model.network.state_dict().values():
+        digest.update(tensor.numpy().data)
+    return digest.hexdigest()

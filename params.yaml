@@ -1,0 +1,75 @@
+# Edit a value, or run `orgtrl configure`, and `dvc repro` reruns what it affects.
+# docs/params.md describes every key.
+
+dataset:
+  format: demo                          # demo, msvd, msrvtt, vatex or table
+  videos: data/raw/videos               # a folder; the demo draws its own
+  annotations: data/raw/annotations     # a file, or a folder of the dataset's files
+  max_words: auto                       # auto is 24, and 30 for VATEX
+  punctuation: auto                     # keep or remove; auto keeps it for VATEX only
+  min_count: 2                          # uses that put a word into the vocabulary
+
+frames:
+  keyframes: 3
+
+# A source is a hub name, a local path, or `random` (for tests and benchmarks only).
+appearance:
+  backend: transformers                 # timm, transformers or precomputed
+  source: google/siglip2-base-patch16-224
+
+motion:
+  backend: xclip                        # resnext3d, xclip, precomputed or none
+  source: microsoft/xclip-base-patch32
+
+objects:
+  backend: detr                         # detectron2, torchvision, detr, precomputed or none
+  source: facebook/detr-resnet-50
+  count: 5                              # for each keyframe
+  short_side: 224                       # pixels that the detector sees
+
+teacher:
+  model: distilbert/distilbert-base-uncased  # a hub name, a folder, or none
+  epochs: 2
+  learning_rate: 0.0001
+  batch_size: 32
+  seed: 0
+
+soft_targets:
+  top_k: 50
+  temperature: 1.5                      # Te
+
+model:
+  graph: complete                       # complete, partial, or none for no objects at all
+  neighbours: 5                         # the graph's top k, or all
+  hidden_size: 256
+  embedding_size: 128
+  dropout: 0.2
+  standardise: true                     # features, by the training videos' mean and deviation
+  feature_noise: 0.0                    # added to them in training
+  word_prior: none                      # the SigLIP model of the appearance features, or none
+
+train:
+  kl_weight: 0.3                        # lambda; 0 turns TRL off
+  epochs: 24
+  patience: 0                           # epochs without a better validation CIDEr; 0 never stops
+  seed: 0
+  batch_size: 32                        # captions, over all processes
+  captions_per_video: 4                 # in a batch
+  learning_rate: 0.002
+  schedule: cosine                      # constant or cosine
+  word_vectors: none                    # a GloVe file, stanfordnlp/glove, spacy:NAME, or none
+  weight_decay: 0.0
+  weight_average: 0.0                   # decay of a moving average of the weights; 0 keeps none
+
+self_critical:
+  epochs: 0                             # 0 passes the trained model through
+  learning_rate: 5e-05
+  batch_size: 32                        # videos, over all processes
+  samples: 5                            # for each video
+  seed: 0
+
+predict:
+  beam_size: 5
+  samples: 0                            # these two turn on consensus decoding
+  neighbours: 0
+  neighbour_weight: 0.5                 # the neighbours' share of the vote
