@@ -72,8 +72,8 @@ class _BadQuotes(Exception):
 def _split(body: list[str], separator: str, quoting: int) -> Iterator[tuple[int, list[str]]]:
     options = {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
     # Blanks after a closing quote would be an error in strict mode.
-    trailing = re.compile(rf'" +(?=[{re.escape(separator)}\r\n]|$)')
-    reader = csv.reader((trailing.sub('"', line) for line in body), strict=True, **options)  # type: ignore[arg-type]
+    trailing = re.compile(rf'(?<!")((?:"")*") +(?=[{re.escape(separator)}\r\n]|$)')
+    reader = csv.reader((trailing.sub(r"\1", line) for line in body), strict=True, **options)  # type: ignore[arg-type]
     start = 1
     try:
         for cells in reader:

@@ -68,6 +68,8 @@ def cache_folder(stream: str, recipe: Recipe) -> Path:
 
 
 def _extract_into_cache(stream: str, recipe: Recipe, listing: VideoList) -> ReadVideo:
+    if not all(entry["file"] for entry in listing.videos.values()):
+        raise OrgtrlError(f"dataset.videos: {listing.folder} holds no videos to extract from")
     folder = cache_folder(stream, recipe)
     entries = {v: folder / f"{entry['digest']}.safetensors" for v, entry in listing.videos.items()}
     # Copies of one file are one entry.

@@ -1,0 +1,9 @@
+# The best captions that we get from hub-hosted backbones. docs/results.md has what each part adds.
+frames: {keyframes: 8}
+appearance: {backend: transformers, source: google/siglip2-base-patch16-224}
+motion: {backend: none, source: none}
+objects: {backend: none, source: none}
+teacher: {model: none}
+model: {graph: none, standardise: true, feature_noise: 1.0, word_prior: google/siglip2-base-patch16-224}
+train: {kl_weight: 0.0, epochs: 12, patience: 0, batch_size: 512, learning_rate: 0.001, schedule: cosine}
+predict: {samples: 128, neighbours: 20}

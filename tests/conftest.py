@@ -1,0 +1,64 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from orgtrl.commands.project import init_project
+from tests import tiny
+
+# Tests are the same everywhere: no network, no GPU, and nothing from the user's own projects.
+os.environ.update(HF_HUB_OFFLINE="1", ORGTRL_DEVICE="cpu")
+for name in ("ORGTRL_CACHE", "ORGTRL_LAUNCHER", "ORGTRL_PRECISION", "DVC_ROOT"):
+    os.environ.pop(name, None)
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    tiny.write_models(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dataset")
+    tiny.write_dataset(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, models, dataset):
+    """A project in which `dvc repro` has run from video to report. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("finished")
+    init_project(folder, "demo", tiny.settings(models))
+    shutil.copytree(dataset, folder / "data" / "raw", dirs_exist_ok=True)
+    tiny.run(folder, "dvc", "repro")
+    return folder
+
+
+@pytest.fixture
+def new_project(tmp_path, monkeypatch, dataset):
+    """Makes a project with the tiny dataset, and enters it."""
+
+    def make(models=None, name="project", **changes):
+        folder = tmp_path / name
+        tiny.write_features(folder / "features")
+        monkeypatch.chdir(folder)
+        init_project(folder, "demo", tiny.settings(models, **changes))
+        shutil.copytree(dataset, folder / "data" / "raw", dirs_exist_ok=True)
+        return folder
+
+    return make
+
+
+@pytest.fixture
+def no_java(tmp_path, monkeypatch):
+    """Like the `java` of a Mac without Java."""
+    stub = tmp_path / "bin" / "java"
+    stub.parent.mkdir()
+    stub.write_text("#!/bin/sh\nexit 1\n")
+    stub.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{stub.parent}{os.pathsep}{os.environ['PATH']}")

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pycocoevalcap.cider.cider import Cider
+
+from orgtrl.cider import References, WordIds
+from orgtrl.decoding.consensus import Consensus
+from orgtrl.decoding.settings import PredictSettings
+from orgtrl.saved_model import Neighbours
+from orgtrl.training.self_critical import Reward, advantages
+from orgtrl.vocabulary import SPECIALS, Vocabulary
+
+VOCABULARY = Vocabulary([*SPECIALS, "a", "b", "man", "dog", "runs", "with", "ball"], 12, False)
+sentences = st.lists(st.sampled_from("abcde"), min_size=1, max_size=14).map(" ".join)
+
+
+@given(
+    st.lists(
+        st.tuples(sentences, st.lists(sentences, min_size=1, max_size=4)), min_size=2, max_size=6
+    )
+)
+def test_values_are_those_of_pycocoevalcap(videos):
+    candidates, references = zip(*videos, strict=True)
+    ids = WordIds(VOCABULARY)
+    ours = References(references, ids).score(ids(candidates)[:, None], np.arange(len(videos)))
+    _, theirs = Cider().compute_score(
+        dict(enumerate(references)), {n: [c] for n, c in enumerate(candidates)}
+    )
+    assert ours[:, 0] == pytest.approx(theirs, abs=1e-9)
+
+
+def test_the_reward_pays_for_whole_sentences_only():
+    captions = [["a man runs with a ball"]] * 10 + [["a dog runs with a man"]] * 10 + [["b"]] * 10
+    tried = ["a man runs with a ball", "a man runs with a", "a man runs with", "b"]
+    rewards = Reward(captions, WordIds(VOCABULARY))(VOCABULARY.encode(tried)[None], np.array([0]))
+    assert rewards[0].tolist() == pytest.approx([10, 0, 0, 0])
+
+
+def test_the_baseline_leaves_one_out():
+    assert advantages(np.array([[1.0, 2, 6]])).tolist() == [[-3, -1.5, 4.5]]
+
+
+def consensus(**settings):
+    vectors = torch.tensor([[1, 0, 0], [1, 0.4, 0], [0, 1, 0], [0, 0, 1]])
+    captions = [["a man runs"], ["a dog runs"], ["a ball"], ["b"]]
+    return Consensus(
+        Neighbours(vectors, captions), VOCABULARY, PredictSettings(**settings)
+    ), vectors
+
+
+def test_a_training_video_is_never_its_own_neighbour():
+    chooser, vectors = consensus(neighbours=4)
+    assert chooser.nearest(vectors[0] + 1e-3).tolist()[0] == 1
+    assert all(n not in chooser.nearest(vector) for n, vector in enumerate(vectors))
+
+
+@pytest.mark.parametrize(("weight", "expected"), [(0, "a ball"), (1, "a dog runs")])
+def test_consensus_weighs_samples_against_neighbours(weight, expected):
+    chooser, vectors = consensus(samples=3, neighbours=1, neighbour_weight=weight)
+    beams, samples = (
+        VOCABULARY.encode(["a man runs"]),
+        VOCABULARY.encode(["a ball", "a ball", "a dog runs"]),
+    )
+    assert VOCABULARY.decode(chooser.rank(vectors[0], beams, samples)[0][0]) == expected

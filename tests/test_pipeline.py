@@ -1,0 +1,128 @@
+"""The pipeline through DVC, as the README uses it."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import zarr
+
+from orgtrl.commands.project import configure
+from orgtrl.files import read_json
+from orgtrl.params import read_params
+from tests import tiny
+from tests.stage_deps import source_deps
+
+EXTRACTION = {"frames", "appearance", "motion", "objects"}
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return Path(shutil.copytree(finished, tmp_path / "copy", symlinks=True))
+
+
+def ran(project, *targets):
+    return re.findall(r"Running stage '(\w+)'", tiny.run(project, "dvc", "repro", *targets).stdout)
+
+
+def changed(project):
+    """The stages whose own params or deps have changed."""
+    return set(json.loads(tiny.run(project, "dvc", "status", "--json").stdout))
+
+
+def commit(project):
+    author = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    subprocess.run(["git", "add", "."], cwd=project, check=True)
+    subprocess.run(["git", *author, "commit", "-qm", "Run"], cwd=project, check=True)
+
+
+@pytest.mark.parametrize("stage", tiny.STAGES)
+def test_deps_are_the_import_closure(stage):
+    deps = read_params(tiny.ROOT / "dvc.yaml")["stages"][stage]["deps"]
+    listed = [dep for dep in deps if dep.startswith(("orgtrl/", "stages/"))]
+    assert listed == source_deps(stage), "run `python -m tests.stage_deps`"
+
+
+def test_outputs_have_their_public_form(finished):
+    for stream, shape in {"appearance": (32,), "motion": (16,), "objects": (5, 32)}.items():
+        group = zarr.open_group(str(finished / f"data/features/{stream}.zarr"), mode="r")
+        assert group["features"].shape == (18, 3, *shape) and group["features"].shards
+        assert len(group.attrs["video_ids"]) == 18 and group.attrs["recipe"]["keyframes"] == 3
+    predictions = read_json(finished / "reports/predictions.json")
+    assert [item["image_id"] for item in predictions] == ["clip15", "clip16", "clip17"]
+    assert all(
+        colour in item["caption"] for colour, item in zip(tiny.COLOURS, predictions, strict=True)
+    )
+    metrics = read_json(finished / "reports/metrics.json")
+    if "approximate" not in metrics:
+        assert list(metrics["test"]) == [
+            "bleu4",
+            "meteor",
+            "rouge_l",
+            "cider",
+            "videos",
+            "videos_listed",
+        ]
+    assert {file.suffix for file in (finished / "data/model").iterdir()} == {
+        ".json",
+        ".safetensors",
+    }
+
+
+def test_a_param_reruns_only_what_it_affects_and_going_back_reruns_nothing(project, no_java):
+    assert ran(project) == []
+    original = (project / "params.yaml").read_text()
+    for change, first in [("predict.beam_size=2", "predict"), ("train.kl_weight=0.1", "train")]:
+        configure(project, None, [change])
+        assert ran(project) == tiny.STAGES[tiny.STAGES.index(first) :]
+    configure(project, None, ["soft_targets.temperature=3"])
+    assert ran(project, "soft_targets") == ["soft_targets"]
+    (project / "params.yaml").write_text(original)
+    assert ran(project) == []
+
+
+def test_edits_to_code_and_captions_extract_nothing(project):
+    for name in ("model/decoder.py", "backbones/appearance/timm.py"):
+        with (project / "orgtrl" / name).open("a") as file:
+            file.write("# edited\n")
+    assert changed(project) == {"train", "self_critical", "predict", "report"}
+    tiny.write_table(
+        project / "data/raw/annotations/captions.csv", [*tiny.rows(), ("clip00", "a red thing", "")]
+    )
+    assert ran(project, *EXTRACTION) == ["prepare"]
+
+
+def test_replacing_a_file_under_the_same_name_reruns_what_used_it(project):
+    tiny.write_features(project / "features")
+    text = (
+        project / "params.yaml"
+    ).read_text()  # by hand, so that only the stage can make the link
+    text = re.sub(r"backend: transformers.*\n.*", "backend: precomputed\n  source: features", text)
+    (project / "params.yaml").write_text(text)
+    assert ran(project, "appearance") == ["appearance"] and ran(project, "appearance") == []
+    shutil.copy(project / "features/clip01.npy", project / "features/clip00.npy")
+    assert ran(project, "appearance") == ["appearance"]
+
+
+def test_experiments_metrics_plots_and_compare(project):
+    commit(project)
+    tiny.run(project, "dvc", "plots", "show")
+    assert "val_cider" in (project / "dvc_plots/index.html").read_text()
+    # A queued experiment runs in a copy that has neither the videos nor the side cache.
+    tiny.run(
+        project,
+        "dvc",
+        "exp",
+        "run",
+        "evaluate",
+        "--temp",
+        "--name",
+        "short",
+        "-S",
+        "train.epochs=1",
+    )
+    assert "cider" in tiny.run(project, "dvc", "metrics", "diff", "HEAD", "short").stdout
+    table = tiny.run(project, "orgtrl", "compare", "HEAD", "short", "workspace").stdout.splitlines()
+    assert "(-" in table[2] and "(+0.0 [+0.0, +0.0])" in table[3]
