@@ -1,4 +1,4 @@
-"""An epoch of MSR-VTT's size (130,260 captions, C-ORG and TRL), against the goal of 10 s on an H100."""
+"""An MSR-VTT-sized epoch (130,260 captions, C-ORG and TRL), against a goal of 10 s on an H100."""
 
 from benchmarks import workload
 from benchmarks.measure import Context, Results, result, seconds

@@ -34,7 +34,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def race(*sides: Callable[[], object], rounds: int = 3) -> list[float]:
-    """Each side's median time after a warm-up. They take turns, so a busy spell slows them alike."""
+    """Each side's median time after a warm-up. They take turns, so a busy spell slows all."""
     times = [[seconds(side) for side in sides] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 

@@ -41,9 +41,8 @@ def write_features(folder: Path, videos: int, shapes: dict[str, tuple[int, ...]]
         mask = {"mask": np.ones(pool.shape[1:3], bool)} if stream == "objects" else {}
         rows = [{"features": features, **mask} for features in pool]
         attributes = {"recipe": {"backend": "precomputed"}, "video_ids": ids, "broken": {}}
-        write_store(
-            folder / f"{stream}.zarr", attributes, len(ids), lambda n, r=rows: r[n % len(r)]
-        )  # type: ignore[misc]
+        repeated = rows * (len(ids) // len(rows) + 1)
+        write_store(folder / f"{stream}.zarr", attributes, len(ids), repeated.__getitem__)
 
 
 def training_task(

@@ -73,7 +73,7 @@ def _grams(tokens: np.ndarray) -> _Grams:
 
 class Cider:
     def __init__(self, references: np.ndarray, videos: np.ndarray) -> None:
-        """Count in how many videos each n-gram occurs. `videos` numbers each reference, in order."""
+        """Count the videos that hold each n-gram. `videos` is each reference's, sorted."""
         cuts = np.unique(np.searchsorted(videos, videos[::_CHUNK]))[1:]
         once_a_video = []
         for tokens, owners in zip(np.split(references, cuts), np.split(videos, cuts), strict=True):

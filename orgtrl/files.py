@@ -14,7 +14,7 @@ from orgtrl.errors import OrgtrlError
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yield a scratch path, for a file or a folder, that becomes `target` if the block ends well."""
+    """A scratch path, for a file or a folder, that becomes `target` if the block ends well."""
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.name}.{os.getpid()}.partial")
     _remove(scratch)

@@ -19,7 +19,7 @@ def caption_loss(
     log_probs [nodes, D]; nodes and tokens [V, S, T]; weights [V, S]; soft_targets, the teacher's
     top words and their probabilities, each [V, S, T, k].
     """
-    # Eq. 11 and Eq. 15 are both sums of share * log P over a few words, so they are gathered as one.
+    # Eq. 11 and Eq. 15 are both sums of share * log P over a few words, so one gather serves.
     words = tokens.clamp(min=0)[..., None]
     shares = torch.full_like(words, 1 - kl_weight, dtype=log_probs.dtype)
     if soft_targets is not None:

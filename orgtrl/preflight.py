@@ -37,7 +37,9 @@ def check_params(params: dict[str, Any]) -> dict[str, Any]:
             raise OrgtrlError(
                 f"unknown params section {section}; did you mean {nearest(section, SECTIONS)}?"
             )
-    settings = {name: parse(kind, params.get(name), name) for name, kind in SECTIONS.items()}
+    settings: dict[str, Any] = {
+        name: parse(kind, params.get(name), name) for name, kind in SECTIONS.items()
+    }
     prior, appearance = settings["model"].word_prior, settings["appearance"]
     if prior not in ("none", appearance.source) and appearance.backend != "precomputed":
         raise OrgtrlError(

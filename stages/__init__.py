@@ -1,1 +1,1 @@
-"""One script for each stage of dvc.yaml. Run one from the project root: `python -m stages.train`."""
+"""One script for each stage of dvc.yaml. From the project root: `python -m stages.train`."""

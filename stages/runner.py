@@ -18,7 +18,7 @@ _BEFORE_TRAINING = ("prepare", "frames", "appearance", "motion", "objects", "tea
 
 
 def run(stage: str, work: Callable[[Params], None], parallel: bool = False) -> None:
-    """With `parallel`, the work runs under ORGTRL_LAUNCHER, such as `torchrun --nproc-per-node 4`."""
+    """With `parallel`, the work runs under ORGTRL_LAUNCHER, such as torchrun, if that is set."""
     with without_traceback():
         params = read_params(Path("params.yaml"))
         # By name: it knows every section, and as a dep it would tie every stage to all of them.

@@ -60,7 +60,8 @@ def test_a_long_video_is_captioned_window_by_window(model):
         caption.text for caption in orgtrl.load(model).caption_windows("long.mp4", 1.2)
     )
     assert "red" in first and "blue" in second
-    expected = f"WEBVTT\n\n00:00:00.000 --> 00:00:01.200\n{first}\n\n00:00:01.200 --> 00:00:02.400\n{second}\n\n"
+    expected = f"WEBVTT\n\n00:00:00.000 --> 00:00:01.200\n{first}\n\n"
+    expected += f"00:00:01.200 --> 00:00:02.400\n{second}\n\n"
     assert command(model, "long.mp4", "--every", 1.2, "--format", "vtt").stdout == expected
     srt = command(model, "long.mp4", "--every", 1.2, "--format", "srt").stdout
     assert srt.endswith(f"\n\n2\n00:00:01,200 --> 00:00:02,400\n{second}\n\n")

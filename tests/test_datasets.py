@@ -23,7 +23,8 @@ CLEAN = 'video,caption\n007,"Un café, noir"\n007,猫が走る\nb,two\n'
 RECORDS = [{"video": v, "caption": c} for v, captions in EXPECTED.items() for c in captions]
 TABLES = {
     "clean.csv": CLEAN,
-    "excel.csv": "\ufeffsep=;\r\nVideo ID;Caption;\r\n007;Un café, noir;\r\n007;猫が走る;\r\n;;\r\nb;two;\r\n",
+    "excel.csv": "\ufeffsep=;\r\nVideo ID;Caption;\r\n"
+    "007;Un café, noir;\r\n007;猫が走る;\r\n;;\r\nb;two;\r\n",
     "title.csv": f"My captions,\nmade in May\n\n{CLEAN}\n\n",
     "old_mac.csv": CLEAN.replace("\n", "\r"),
     "spaces.csv": 'VIDEO , CAPTION\n 007 , "Un café, noir" \n007, 猫が走る\nvideo,caption\nb,two',

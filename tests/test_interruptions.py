@@ -14,7 +14,12 @@ from orgtrl.files import digest_path, read_json
 from tests import tiny
 
 # The first checkpoint is normally due after two seconds, and these runs are shorter.
-EAGER = "import orgtrl.fitting.checkpoint as c, runpy; c._FIRST_SECONDS = 0.1; runpy.run_module('stages.{}', run_name='__main__')"
+EAGER = """
+import runpy
+from orgtrl.fitting import checkpoint
+checkpoint._FIRST_SECONDS = 0.1
+runpy.run_module("stages.{}", run_name="__main__")
+"""
 
 
 @pytest.mark.parametrize(
@@ -108,7 +113,8 @@ def test_two_processes_give_the_same_features_and_loss(new_project, models, monk
     tiny.run_stages(*tiny.up_to("train"))
     features, perplexity, losses = outcome()
     clear_cache()
-    torchrun = "torchrun --nproc-per-node 2 --nnodes 1 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
+    torchrun = "torchrun --nproc-per-node 2 --nnodes 1 --rdzv-backend c10d"
+    torchrun += " --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1"
     for stage in ("appearance", "train", "teacher"):
         tiny.run(
             project,

@@ -133,7 +133,8 @@ def test_every_row_of_a_study_is_a_valid_change_of_params(project, study):
     ["orgtrl.cli", "stages.prepare", "stages.frames", "stages.appearance", "stages.evaluate"],
 )
 def test_light_work_imports_nothing_heavy(module):
-    code = f"import sys, {module}, orgtrl.preflight; print(*{{'torch', 'transformers', 'dvc'}} & set(sys.modules))"
+    code = f"import sys, {module}, orgtrl.preflight\n"
+    code += "print(*{'torch', 'transformers', 'dvc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tiny.ROOT).strip() == b""
 
 

@@ -125,6 +125,12 @@ def test_every_orientation_is_undone(degrees, mirrored, tmp_path):
     assert numbers_of(tmp_path / "turned.mp4", 4) == [0, 1, 2, 3]
 
 
+def test_a_title_in_another_encoding_does_no_harm(tmp_path):
+    content = (tiny.DECODING / "mpeg4.avi").read_bytes()
+    (tmp_path / "old.avi").write_bytes(content.replace(b"Lavf", b"\xe9\xe8\xff\xfe", 1))
+    assert numbers_of(tmp_path / "old.avi", 2) == [37, 112]
+
+
 def test_windows_follow_the_clock():
     windows = list(tasks.sample(GOOD, False, 2, Sampling(), window_seconds=2.5))
     assert [window.seconds for window in windows] == [(0, 2.52), (2.52, 5), (5, 6)]

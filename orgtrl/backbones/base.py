@@ -43,7 +43,7 @@ class Backbone(nn.Module):
         raise NotImplementedError
 
     def fold(self) -> None:
-        """Merge batch norms into their convolutions, where the architecture is known to allow it."""
+        """Merge batch norms into their convolutions, where the architecture allows it."""
 
     def preprocess(self, frames: Tensor) -> Tensor:
         """[frames, H, W, 3] uint8 to [frames, 3, h, w], normalised."""
@@ -81,7 +81,7 @@ def stills(clips: Tensor) -> Tensor:
 
 
 def resized(pixels: Tensor, size: Sequence[int], mode: str = "bilinear") -> Tensor:
-    """As PIL resizes, on any device: the width and then the height, each rounded to whole levels."""
+    """As PIL resizes, on any device: the width, then the height, each rounded to whole levels."""
     for step in ((pixels.shape[-2], size[1]), (size[0], size[1])):
         if step != pixels.shape[-2:]:
             pixels = F.interpolate(pixels, step, mode=mode, antialias=True)

@@ -12,7 +12,8 @@ def describe_cache() -> Iterator[str]:
         folder = cache_root() / part
         for entry in sorted(folder.glob("*")) if part == "features" else [folder]:
             sizes = [file.stat().st_size for file in entry.rglob("*") if file.is_file()]
-            yield f"{sum(sizes) / 2**20:10,.1f} MB {len(sizes):8,} files  {entry.relative_to(cache_root())}"
+            name = entry.relative_to(cache_root())
+            yield f"{sum(sizes) / 2**20:10,.1f} MB {len(sizes):8,} files  {name}"
 
 
 def clear_cache() -> None:

@@ -92,7 +92,7 @@ def comparison(groups: dict[str, list[Run]], split: str) -> list[list[str]]:
 
 
 def formatted(rows: list[list[str]], markdown: bool) -> str:
-    legend = "Brackets: 95% bootstrap intervals over videos; after the first row, of the paired difference from it."
+    legend = "[95% bootstrap interval over videos]; (paired difference from the first row)"
     if markdown:
         rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
         lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]

@@ -18,7 +18,7 @@ from orgtrl.params import nearest, read_params
 from orgtrl.preflight import SECTIONS, check_params
 
 PACKAGE = Path(__file__).parents[1]
-# A wheel carries the project's files inside the package; a checkout or a project has them beside it.
+# A wheel carries the project's files inside the package; a checkout has them beside it.
 _TEMPLATE = PACKAGE / "_template" if (PACKAGE / "_template").is_dir() else PACKAGE.parent
 _PROJECT_FILES = (
     *("dvc.yaml", "params.yaml", "stages", "environment.yml"),

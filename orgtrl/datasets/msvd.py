@@ -1,4 +1,4 @@
-"""MSVD (Chen and Dolan, 2011): AllVideoDescriptions.txt, the sents_*.txt files, or the corpus CSV."""
+"""MSVD (Chen and Dolan, 2011): AllVideoDescriptions.txt, sents_*.txt, or the corpus CSV."""
 
 import re
 from collections.abc import Collection, Iterator

@@ -1,4 +1,4 @@
-"""VATEX (Wang et al., 2019): the English captions of its three JSON files, each named for a split."""
+"""VATEX (Wang et al., 2019): the English captions of its JSON files, each named for a split."""
 
 import re
 from collections import Counter

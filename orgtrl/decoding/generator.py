@@ -1,4 +1,4 @@
-"""A saved model's way of writing captions. The pipeline and `orgtrl caption` both come through here."""
+"""A saved model's way of writing captions, for the pipeline and `orgtrl caption` alike."""
 
 from dataclasses import dataclass
 

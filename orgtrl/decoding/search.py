@@ -56,7 +56,7 @@ def beam_search(
 ) -> tuple[Tensor, Tensor]:
     """The most probable captions: tokens [V, n_best, T] and log P [V, n_best], best first.
 
-    Each step keeps the best `beam_size` extensions, and those that end are set aside. A caption that
+    Each step keeps the best `beam_size` extensions, and those that end are set aside. One that
     is already less probable than the n-th best finished one is dropped, as it can only get worse.
     """
     stepper = Stepper(network, inputs, max_words)

@@ -1,4 +1,4 @@
-"""Running a backbone over decoded videos. The pipeline and `orgtrl caption` both come through here."""
+"""Running a backbone over decoded videos, for the pipeline and `orgtrl caption` alike."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -31,7 +31,7 @@ def fit_to_recipe(values: Any, stream: str, recipe: Recipe, name: str) -> dict[s
         return {"features": features}
     features = features[:, : recipe["count"]]
     features = np.pad(features, [(0, 0), (0, recipe["count"] - features.shape[1]), (0, 0)])
-    return {"features": features, "mask": features.any(-1)}
+    return {"features": features, "mask": np.asarray(features.any(-1))}
 
 
 def read_feature_file(path: Path) -> Any:

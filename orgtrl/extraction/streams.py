@@ -94,7 +94,7 @@ def _is_whole(entry: Path) -> bool:
 def _extract(
     stream: str, recipe: Recipe, listing: VideoList, videos: list[str], entries: dict[str, Path]
 ) -> dict[Path, str]:
-    """Write this process's share of the entries. Returns the cause of each that no process could."""
+    """Write this process's share of the entries. Returns every process's failures."""
     # Imported here: a run that finds everything in the cache never needs torch.
     from orgtrl import distributed
     from orgtrl.extraction.engine import Engine

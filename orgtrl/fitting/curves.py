@@ -2,8 +2,11 @@
 
 import importlib.util
 import shutil
+import sqlite3
 from pathlib import Path
+from typing import Any
 
+from orgtrl.errors import OrgtrlError
 from orgtrl.progress import is_main_process
 
 
@@ -11,7 +14,8 @@ class Curves:
     """Where DVCLive is not installed, the curves are still in the model's config and the report."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.live, self.written = folder, None, 0
+        self.folder, self.written = folder, 0
+        self.live: Any = None
 
     def update(self, history: list[dict[str, float]]) -> None:
         """Log the epochs that are new, which after a restart is all of them."""
@@ -20,7 +24,10 @@ class Curves:
         if self.live is None:
             from dvclive import Live
 
-            self.live = Live(str(self.folder), save_dvc_exp=False, dvcyaml=None)
+            try:
+                self.live = Live(str(self.folder), save_dvc_exp=False, dvcyaml=None)
+            except sqlite3.Error as error:  # it opens DVC's own database
+                raise OrgtrlError(f"cannot write {self.folder}: {error}") from None
         for row in history[self.written :]:
             self.live.step = int(row["epoch"])
             for name in sorted(row.keys() - {"epoch"}):

@@ -149,5 +149,6 @@ class Trainer:
             self._save_best(save, checkpoint.path.with_suffix(""))
             kept = f"; the best model so far is in {checkpoint.path.with_suffix('')}"
         raise OrgtrlError(
-            f"the loss became NaN by step {self.step:,}; lower {checkpoint.stage}.learning_rate{kept}"
+            f"the loss became NaN by step {self.step:,}; "
+            f"lower {checkpoint.stage}.learning_rate{kept}"
         )

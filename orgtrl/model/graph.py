@@ -17,7 +17,7 @@ class ObjectGraph(nn.Module):
         self.w_r = nn.Linear(size, size, bias=False)
 
     def forward(self, objects: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """objects [V, L, N, H] and mask [V, L, N], to enhanced objects and the edges [graphs, K, K].
+        """objects [V, L, N, H] and mask [V, L, N], to enhanced objects and edges [graphs, K, K].
 
         Eq. 4: R^ = A^ R W_r.
         """

@@ -92,8 +92,13 @@ class Layout:
             node_videos.append(video)
             nodes[live, step] = start + row
             previous_start, start = start, start + len(captions)
-        joined = (torch.from_numpy(np.concatenate(parts)) for parts in (words, node_videos))
-        return cls(steps, parents, *joined, torch.from_numpy(nodes).view(tokens.shape))
+        return cls(
+            steps=steps,
+            parents=parents,
+            words=torch.from_numpy(np.concatenate(words)),
+            videos=torch.from_numpy(np.concatenate(node_videos)),
+            nodes=torch.from_numpy(nodes).view(tokens.shape),
+        )
 
 
 def _words_read(tokens: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
 _Uses = list[tuple[Tensor, Tensor]]  # each use's input, and the gradient of its output
 
 
@@ -24,10 +25,9 @@ class Reused:
         self._link: Tensor | None = None
         if weight.requires_grad and torch.is_grad_enabled():
             self._link = _WeightGradient.apply(weight, self._uses)
-        elif (device, weight.dtype, weight.dim()) == ("cpu", torch.float32, 2):
+        elif _HAS_ONEDNN and (device, weight.dtype, weight.dim()) == ("cpu", torch.float32, 2):
             # On AMD processors oneDNN multiplies twice as fast as the default library.
-            if torch.backends.mkldnn.is_available():
-                self._weight = self._weight.to_mkldnn()
+            self._weight = self._weight.to_mkldnn()
 
     def __call__(self, inputs: Tensor) -> Tensor:
         inputs = inputs.to(self._dtype)

@@ -19,7 +19,7 @@ def line_chart(
     everything = np.concatenate([np.asarray(values, float) for values in series.values()])
 
     def axis(values: Any, start: int, stop: int) -> tuple[Any, list[tuple[float, str]]]:
-        low, high = scale(np.min(values)), scale(np.max(values))
+        low, high = float(scale(np.min(values))), float(scale(np.max(values)))
 
         def place(points: Any) -> Any:
             shares = (scale(points) - low) / (high - low) if high > low else scale(points) * 0 + 0.5

@@ -1,4 +1,4 @@
-"""Word by word, the frames and objects that the decoder attended to, and the graph's strongest edges."""
+"""Word by word, the frames and objects that the decoder attended to; and the strongest edges."""
 
 import base64
 import io
@@ -39,7 +39,7 @@ def explain(
     text: str,
     sample: Sample | None,
 ) -> dict[str, Any]:
-    """One video's card. Keyframes that are the same frame are shown once, with their weights added."""
+    """One video's card. Keyframes that are the same frame show once, with their weights added."""
     device = next(model.network.parameters()).device
     inputs = {name: value[None].to(device) for name, value in network_inputs(streams).items()}
     tokens = model.vocabulary.encode([text])[0]

@@ -33,7 +33,8 @@ def pack(tokens: np.ndarray) -> Packed:
 
     # A row is a run of the depth-first order, after the ancestors of the run's first prefix.
     width = max(_ROW_WIDTH, 3 * tokens.shape[1])
-    rows, places, start = [], [], 0
+    rows: list[np.ndarray] = []
+    places, start = [], 0
     while start < count:
         ancestors = numbers[caption_with[start], : depths[start]]
         run = np.arange(start, min(count, start + width - len(ancestors)))

@@ -1,4 +1,4 @@
-"""The `soft_targets` stage: Eq. 12 and 14, once for each distinct prefix of the training captions."""
+"""The `soft_targets` stage: Eq. 12 and 14, once for each distinct prefix in training."""
 
 import math
 from pathlib import Path

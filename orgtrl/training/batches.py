@@ -1,4 +1,4 @@
-"""Batches that hold several captions of each video, so that a video is encoded once for them all."""
+"""Batches with several captions of each video, so that a video is encoded once for them all."""
 
 import numpy as np
 

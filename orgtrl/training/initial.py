@@ -1,4 +1,4 @@
-"""The model before its first step: seeded weights, feature statistics and pretrained word tables."""
+"""The model before its first step: seeded weights, feature statistics and word tables."""
 
 import hashlib
 

@@ -59,7 +59,8 @@ def _read_glove(path: Path, words: Iterable[str], size: int) -> dict[str, np.nda
         if not members:
             raise ValueError("it holds no .txt file")
         file = next((member for member in members if f".{size}d." in member.name), members[0])
-    wanted, vectors = {word.encode() for word in words}, {}
+    wanted = {word.encode() for word in words}
+    vectors: dict[str, np.ndarray] = {}
     with file.open("rb") as lines:
         for line in progress(lines, "word vectors", "words"):
             if line[: line.find(b" ")] in wanted:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,6 +19,8 @@ _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,gif,apng,h264,hevc,m4v,ivf,obu,mxf,dv,rm,"
     "nut,wtv,yuv4mpegpipe"
 )
+# Before version 19, PyAV refuses a file whose title is not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
 
 class Unreadable(Exception):
@@ -53,7 +56,7 @@ def opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             str(path.absolute()),
             container_options=options,
             options={"max_pixels": str(MAX_PIXELS)},
-            metadata_errors="ignore",
+            **_ANY_METADATA,
         )
     except av.FFmpegError:
         raise Unreadable(_why_unopenable(path)) from None
@@ -69,7 +72,7 @@ def opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         if pixels > MAX_PIXELS:
             raise Unreadable("its frames are over the limit of 8192x8192 pixels")
         # Small frames decode faster with a worker each than with threads.
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = 0 if pixels > 500_000 else 1
         yield container, stream
 

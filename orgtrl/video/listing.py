@@ -4,42 +4,14 @@ import os
 from pathlib import Path
 
 VIDEO_SUFFIXES = frozenset(
-    [
-        ".3g2",
-        ".3gp",
-        ".asf",
-        ".avi",
-        ".divx",
-        ".dv",
-        ".f4v",
-        ".flv",
-        ".gif",
-        ".m2ts",
-        ".m2v",
-        ".m4v",
-        ".mkv",
-        ".mov",
-        ".mp4",
-        ".mpeg",
-        ".mpg",
-        ".mts",
-        ".mxf",
-        ".ogv",
-        ".qt",
-        ".rm",
-        ".rmvb",
-        ".ts",
-        ".vob",
-        ".webm",
-        ".wmv",
-        ".y4m",
-    ]
+    ".3g2 .3gp .asf .avi .divx .dv .f4v .flv .gif .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg .mts "
+    ".mxf .ogv .qt .rm .rmvb .ts .vob .webm .wmv .y4m".split()
 )
 FEATURE_SUFFIXES = frozenset({".npy", ".npz"})
 
 
 def list_videos(folder: Path, suffixes: frozenset[str] = VIDEO_SUFFIXES) -> list[str]:
-    """Paths from `folder`, at any depth, sorted. Hidden files, such as macOS's `._`, are skipped."""
+    """Paths from `folder`, at any depth, sorted. Hidden files, like macOS's `._`, are skipped."""
     found = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]

@@ -1,4 +1,4 @@
-"""Worker processes that decode, so that a file which hangs or crashes a decoder costs only itself."""
+"""Worker processes that decode, so a file that hangs or crashes a decoder costs only itself."""
 
 import os
 import select
@@ -43,7 +43,7 @@ class _Worker:
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "orgtrl.video.worker"],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env={**os.environ, **environment, "OMP_NUM_THREADS": "1"},
@@ -62,7 +62,7 @@ class _Worker:
             self.channel.close()
 
     def run(self, task: str, job: Job) -> Iterator[Any]:
-        """A job's results. If the worker is lost before the first, a new one tries without decord."""
+        """A job's results. If the worker is lost before the first, another tries without decord."""
         path = job["path"]
         if not path.exists():
             raise VideoError(path, "there is no such file")

@@ -5,6 +5,7 @@ None of them seeks: seeking by frame number returns wrong frames on many ordinar
 
 import importlib.util
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import av
 import numpy as np
@@ -90,7 +91,7 @@ def read_needed_groups(index: Index, wanted: np.ndarray) -> Iterator[av.VideoFra
 
     found = 0
     with opened(index.path) as (container, stream):
-        for position, packet in zip(range(targets.max() + 1), packets(container, stream)):
+        for position, packet in enumerate(islice(packets(container, stream), targets.max() + 1)):
             if not needed[position]:
                 continue
             frames = decode(stream, packet)

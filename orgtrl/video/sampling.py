@@ -35,7 +35,7 @@ def uniform(count: int, keyframes: int) -> np.ndarray:
 
 
 def clip_numbers(count: int, keyframes: int, sampling: Sampling) -> np.ndarray:
-    """[keyframes, clip length] frame numbers: a clip around each keyframe, kept inside the video."""
+    """[keyframes, clip length] frame numbers: a clip around each keyframe, within the video."""
     span = (sampling.clip_length - 1) * sampling.stride + 1
     if count < span:
         return np.tile(uniform(count, sampling.clip_length), (keyframes, 1))

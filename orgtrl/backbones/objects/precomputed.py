@@ -1,3 +1,3 @@
-"""Object features that were made elsewhere. They have no boxes, and an all-zero row is no object."""
+"""Object features made elsewhere. They have no boxes, and an all-zero row is no object."""
 
 AXES = ("rows", "objects", "dim")
