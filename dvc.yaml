@@ -160,6 +160,7 @@ stages:
       - orgtrl/backbones/base.py
       - orgtrl/backbones/detector.py
       - orgtrl/backbones/objects/${objects.backend}.py
+      - orgtrl/backbones/rcnn.py
       - orgtrl/backbones/requirements.py
       - orgtrl/backbones/settings.py
       - orgtrl/cache.py

@@ -72,4 +72,4 @@ predict:
   beam_size: 5
   samples: 0                            # these two turn on consensus decoding
   neighbours: 0
-  neighbour_weight: 0.5                 # the neighbours' share of the vote
+  neighbour_weight: 0.3                 # the neighbours' share of the vote

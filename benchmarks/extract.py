@@ -10,10 +10,16 @@ import av
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torchvision.models.detection.image_list import ImageList
+from torchvision.ops import batched_nms, clip_boxes_to_image
 
 from benchmarks import workload
 from benchmarks.measure import Context, Results, require_agreement, result, seconds
 from orgtrl.backbones.base import Backbone, Outputs
+from orgtrl.backbones.detector import Detector
+from orgtrl.backbones.rcnn import padded_for_pyramid
 from orgtrl.backbones.settings import (
     AppearanceSettings,
     MotionSettings,
@@ -32,7 +38,7 @@ _STREAMS: dict[str, StreamSettings] = {
 }
 _VIDEOS = {  # ours, and the baseline's
     "cpu": {"appearance": (2, 2), "motion": (2, 2), "objects": (1, 1)},
-    "cuda": {"appearance": (360, 12), "motion": (240, 12), "objects": (24, 6)},
+    "cuda": {"appearance": (360, 12), "motion": (360, 12), "objects": (30, 6)},
 }
 
 
@@ -70,9 +76,8 @@ def _race(
             for _ in range(count):
                 (video,) = tasks.sample(path, False, keyframes, plain.sampling)
                 frames = plain.preprocess(torch.from_numpy(video.frames).to(engine.device))
-                expected[:] = [
-                    {k: v.cpu() for k, v in plain(frames[video.clips[video.rows]]).items()}
-                ]
+                outputs = _run_plainly(plain, frames[video.clips[video.rows]])
+                expected[:] = [{name: value.cpu() for name, value in outputs.items()}]
 
         warm_up = (2 * engine.batch // 10, workload.KEYFRAMES) if engine.on_gpu else (1, 2)
         ours(*warm_up)
@@ -84,6 +89,35 @@ def _race(
         {name: torch.from_numpy(values).float() for name, values in found[-1].items()}, expected[0]
     )
     return our_seconds / our_count, their_seconds / their_count, float(np.mean(readings or [0]))
+
+
+def _run_plainly(backbone: Backbone, clips: Tensor) -> Outputs:
+    """For the detector, torchvision's own steps, which give features for 5 detections a frame."""
+    if not isinstance(backbone, Detector):
+        return backbone(clips)
+    model: Any = backbone.model
+    heads, size = model.roi_heads, (clips.shape[-2], clips.shape[-1])
+    images = ImageList(padded_for_pyramid(clips[:, 0].contiguous()), [size] * len(clips))
+    pyramid = model.backbone(images.tensors)
+    proposals, _ = model.rpn(images, pyramid)
+    fc7 = heads.box_head(heads.box_roi_pool(pyramid, proposals, images.image_sizes))
+    logits, offsets = heads.box_predictor(fc7)
+    parts = fc7, logits.softmax(-1)[:, 1:], heads.box_coder.decode(offsets, proposals)[:, 1:]
+    frames = []
+    for features, scores, boxes in zip(
+        *(p.split([*map(len, proposals)]) for p in parts), strict=True
+    ):
+        best, pairs = scores.flatten().topk(500)
+        boxes, classes = clip_boxes_to_image(boxes.flatten(0, 1)[pairs], size), scores.shape[1]
+        kept = batched_nms(boxes, best, pairs % classes, 0.5)
+        owners = pairs[kept] // classes
+        kept = kept[(owners[:, None] == owners).int().argmax(1).unique()[: backbone.count]]
+        shares = boxes[kept] / boxes.new_tensor(2 * size[::-1])
+        frames.append((features[pairs[kept] // classes], shares))
+    features, boxes = (
+        pad_sequence(list(part), batch_first=True) for part in zip(*frames, strict=True)
+    )
+    return {"features": features, "boxes": boxes}
 
 
 def _compare(ours: Outputs, theirs: Outputs) -> None:

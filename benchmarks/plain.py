@@ -22,7 +22,7 @@ def encode(network: CaptionNetwork, inputs: Tensors) -> Tensors:
     video = {"frames": frames, "mean": frames.mean(1), "keys": network.decoder.temporal.key(frames)}
     if encoder.has_objects:
         raw, graph = inputs["objects"].float(), encoder.graph
-        nodes = encoder.objects.linear(raw).relu().flatten(1, 2)
+        nodes = encoder.objects.linear(raw).flatten(1, 2)
         scores = graph.phi(nodes) @ graph.psi(nodes).mT / math.sqrt(nodes.shape[-1])
         cut = scores.topk(graph.neighbours or 1).values[..., -1:]
         edges = scores.masked_fill(scores < cut, -math.inf).softmax(-1)

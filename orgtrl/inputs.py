@@ -2,7 +2,7 @@
 
 A DVC dep must exist, so dvc.yaml cannot name a param that is sometimes a path and sometimes a hub
 name. It names `data/inputs/<param>`, which is
-a link to the path, or else an empty file. Replacing the linked file then reruns what used it.
+a link to the path, or else a placeholder. Replacing the linked file then reruns what used it.
 """
 
 import os
@@ -12,6 +12,7 @@ from typing import Any
 
 from orgtrl.files import replacing
 
+_PLACEHOLDER = "A link replaces this file when the param names a local path.\n"
 LINKED_PARAMS = {  # by the stage that uses them
     "appearance": ["appearance.source"],
     "motion": ["motion.source"],
@@ -28,7 +29,7 @@ def link_inputs(project: Path, stage: str, params: dict[str, Any]) -> None:
         source = str(params[section].get(key, "none")).removeprefix("spacy:")
         with replacing(project / "data" / "inputs" / name) as scratch:
             if params[section].get("backend") == "none" or not (project / source).exists():
-                scratch.touch()
+                scratch.write_text(_PLACEHOLDER)
             else:
                 scratch.symlink_to(Path("..", "..", source))
 

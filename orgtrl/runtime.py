@@ -1,6 +1,8 @@
 """The device and the arithmetic that this machine offers."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -25,6 +27,18 @@ def default_device() -> torch.device:
     if device.type == "cuda":
         torch.cuda.set_device(device)
     return device
+
+
+def reuse_freed_memory(device: torch.device) -> None:
+    """Ask glibc to keep freed blocks for the next step.
+
+    It would hand each large tensor back to the kernel, and faulting the pages in again takes up to
+    half of a training step.
+    """
+    if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # their numbers in malloc.h
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
 
 
 def fast_dtype(device: torch.device, training: bool) -> torch.dtype:

@@ -30,7 +30,7 @@ def tracks(network, raw, mask):
     neighbours = None if settings.neighbours == "all" else settings.neighbours
     enhanced = {}
     for group in groups:
-        embedded = [encoder.objects.linear(raw[node]).relu() for node in group]
+        embedded = [encoder.objects.linear(raw[node]) for node in group]
         enhanced |= dict(zip(group, enhance(encoder.graph, embedded, neighbours), strict=True))
 
     def follow(anchor, frame):

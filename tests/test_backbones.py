@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torchvision.models.detection.image_list import ImageList
 
 from orgtrl.backbones.detector import Detector
-from orgtrl.backbones.motion.resnext3d import ResNeXt3D
+from orgtrl.backbones.motion.resnext3d import Block, ResNeXt3D, widen_groups
 from orgtrl.backbones.objects.detectron2 import read_zoo_file
 from orgtrl.backbones.objects.torchvision import faster_rcnn
+from orgtrl.backbones.rcnn import propose
 from orgtrl.backbones.settings import STREAM_SETTINGS, ObjectsSettings
 from orgtrl.errors import OrgtrlError
 from orgtrl.extraction.engine import Engine
@@ -129,6 +131,14 @@ def test_resnext_loads_the_published_form_strictly(tmp_path):
         backbone("resnext3d", path)
 
 
+@pytest.mark.parametrize("width", [128, 512, 1024])
+def test_wider_groups_compute_the_same(width):
+    convolution, volume = Block(8, width, 2).conv2, torch.randn(1, width, 3, 4, 4)
+    expected = convolution(volume)
+    widen_groups(convolution)
+    torch.testing.assert_close(convolution(volume), expected)
+
+
 @torch.no_grad()
 def test_torchvision_objects_are_its_own_detections(tmp_path):
     model = faster_rcnn().eval()
@@ -174,3 +184,20 @@ def test_weights_files_cannot_run_code(tmp_path):
 def test_another_models_weights_are_never_filled_in_at_random(backend, source, models):
     with pytest.raises(OrgtrlError, match=f"does not load as a {backend} model"):
         backbone(backend, models / source)
+
+
+@torch.no_grad()
+def test_batched_proposals_are_torchvisions_own():
+    torch.manual_seed(0)
+    rpn, size = faster_rcnn().rpn.eval(), (150, 190)
+    rpn.head.cls_logits.weight *= 10
+    rpn.head.bbox_pred.weight *= 10
+    pyramid = {str(n): torch.randn(2, 256, 40 >> n, 48 >> n) for n in range(5)}
+    images, levels = ImageList(torch.zeros(2, 3, 160, 192), [size] * 2), list(pyramid.values())
+    objectness, offsets = rpn.head(levels)
+    anchors = rpn.anchor_generator(images, levels)[0].split([o[0].numel() for o in objectness])
+    boxes, exists = propose(objectness, offsets, anchors, rpn.box_coder.decode_single, size)
+    for ours, real, theirs in zip(boxes, exists, rpn(images, pyramid)[0], strict=True):
+        assert (
+            real.sum() == len(theirs) and torch.cdist(ours[real], theirs, p=1).amin(0).max() < 1e-3
+        )

@@ -63,4 +63,7 @@ def test_consensus_weighs_samples_against_neighbours(weight, expected):
         VOCABULARY.encode(["a man runs"]),
         VOCABULARY.encode(["a ball", "a ball", "a dog runs"]),
     )
-    assert VOCABULARY.decode(chooser.rank(vectors[0], beams, samples)[0][0]) == expected
+    assert (
+        VOCABULARY.decode(chooser.rank(vectors[0], np.concatenate([beams, samples]), samples)[0][0])
+        == expected
+    )

@@ -26,7 +26,7 @@ def make(seed=0, graph="complete", neighbours=3, videos=3):
     dims = {"appearance": 7} | ({} if graph == "none" else {"objects": 6})
     network = CaptionNetwork(settings, WORDS, dims).double()
     for weight in network.parameters():
-        weight.data *= 3  # so that no attention or edge is nearly uniform
+        weight.data.normal_(std=0.6)  # no attention is nearly uniform, and psi differs from phi
     mask = torch.ones(videos, 4, 3, dtype=torch.bool)
     mask[0, 0, 2] = mask[0, 2] = mask[-1, 1, 1:] = False
     frames, objects = torch.randn(videos, 4, 7).double(), torch.randn(videos, 4, 3, 6).double()

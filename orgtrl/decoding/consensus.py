@@ -42,16 +42,16 @@ class Consensus:
         return order[similarity[order] < _SAME_VIDEO][: self.settings.neighbours]
 
     def rank(
-        self, vector: Tensor, beams: np.ndarray, samples: np.ndarray
+        self, vector: Tensor, candidates: np.ndarray, samples: np.ndarray
     ) -> list[tuple[np.ndarray, float]]:
         """One video's distinct candidates with their expected CIDEr, best first."""
-        candidates = np.unique(np.concatenate([beams, samples]), axis=0)
+        candidates = np.unique(candidates, axis=0)
         candidates = candidates[candidates[:, 0] != PAD]
         dangles = self.endings.dangle(candidates)
         candidates = candidates if dangles.all() else candidates[~dangles]
 
         captions, owners = self.references.of(self.nearest(vector))
-        own = without_end(samples if len(samples) else beams)
+        own = without_end(samples if len(samples) else candidates)
         share = (self.settings.neighbour_weight if len(samples) else 1) if len(captions) else 0
         scores = (1 - share) * self._expected(candidates, own, np.ones(len(own)))
         if share:  # each video counts the same, however many captions it has

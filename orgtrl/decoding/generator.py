@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from orgtrl.decoding.consensus import Consensus, video_vectors
@@ -13,6 +14,8 @@ from orgtrl.saved_model import SavedModel
 from orgtrl.vocabulary import END, PAD
 
 _CPU_ROWS, _GPU_ROWS = 640, 8192  # captions in progress at once
+# Plain samples stand in well for references, but too many of them are not sentences.
+_CANDIDATE_TEMPERATURE = 0.6
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Generator:
         if model.neighbours:
             self.consensus = Consensus(model.neighbours, model.vocabulary, settings)
         # Every video gets the same draws, so its caption depends on nothing but its features.
-        shape = (1, settings.samples, model.vocabulary.max_words + 1)
+        shape = (2, 1, settings.samples, model.vocabulary.max_words + 1)
         self.draws = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(self.device)
 
     def __call__(self, inputs: Inputs, n_best: int = 1) -> list[list[Candidate]]:
@@ -47,12 +50,13 @@ class Generator:
             list(zip(*video, strict=True)) for video in zip(beams, scores.tolist(), strict=True)
         ]
         if self.consensus:
-            samples = beams[:, :0]
+            candidates, samples = beams, beams[:, :0]
             if self.settings.samples:
-                samples = (
-                    sample(network, inputs, self.draws.expand(len(beams), -1, -1)).cpu().numpy()
-                )
-            videos = zip(video_vectors(inputs["frames"]), beams, samples, strict=True)
+                draws = self.draws.expand(-1, len(beams), -1, -1)
+                cool = sample(network, inputs, draws[0], _CANDIDATE_TEMPERATURE).cpu().numpy()
+                candidates = np.concatenate([beams, cool], 1)
+                samples = sample(network, inputs, draws[1]).cpu().numpy()
+            videos = zip(video_vectors(inputs["frames"]), candidates, samples, strict=True)
             ranked = [self.consensus.rank(*video) for video in videos]
         return [
             [

@@ -104,16 +104,18 @@ def sample(
     rows = slots // width  # each caption's row in the last step
     log_probs = stepper.begin()
     for position in range(length):
-        cumulative = (log_probs / temperature).softmax(-1).cumsum(-1)
-        cumulative = cumulative if position else cumulative[rows]
+        cumulative = (log_probs / temperature).softmax(-1).cumsum(-1)[rows]
         # In (0, total], so that a word of probability zero is never drawn.
         thresholds = (1 - draws[slots, position, None]) * cumulative[:, -1:]
-        words = torch.searchsorted(cumulative, thresholds)[:, 0].clamp(max=log_probs.shape[1] - 1)
+        choices = cumulative.shape[1]
+        words = torch.searchsorted(cumulative, thresholds)[:, 0].clamp(max=choices - 1)
         tokens[slots, position] = words
         live = (words != END).nonzero()[:, 0]
         if not len(live):
             break
+        # Captions that are still the same share a row, in the slot of any one of them.
         slots = slots[live]
-        log_probs = stepper.advance(rows[live], words[live], slots, width)
-        rows = torch.arange(len(live), device=draws.device)
+        extensions, rows = (rows[live] * choices + words[live]).unique(return_inverse=True)
+        shared = torch.empty_like(extensions).scatter_(0, rows, slots)
+        log_probs = stepper.advance(extensions // choices, extensions % choices, shared, width)
     return tokens.view(-1, width, length)

@@ -11,7 +11,7 @@ class PredictSettings:
     beam_size: Annotated[int, Range(1, 256)] = 5
     samples: Annotated[int, Range(0, 2048)] = 0
     neighbours: Count = 0
-    neighbour_weight: Share = 0.5
+    neighbour_weight: Share = 0.3
 
     @property
     def uses_consensus(self) -> bool:

@@ -10,7 +10,7 @@ from torch import Tensor
 from orgtrl.backbones.base import Backbone, Outputs
 from orgtrl.errors import OrgtrlError
 from orgtrl.progress import note
-from orgtrl.runtime import prefetch, to_device
+from orgtrl.runtime import prefetch, reuse_freed_memory, to_device
 from orgtrl.video.pool import VideoError
 from orgtrl.video.sampling import Sample
 
@@ -38,6 +38,7 @@ class _Launched:
 
 class Engine:
     def __init__(self, backbone: Backbone, device: torch.device) -> None:
+        reuse_freed_memory(device)
         backbone.accelerate(device)
         self.backbone, self.device = backbone, device
         self.on_gpu = device.type == "cuda"

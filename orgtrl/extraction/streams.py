@@ -57,6 +57,7 @@ def cache_folder(stream: str, recipe: Recipe) -> Path:
         f"backbones/{stream}/{recipe['backend']}.py",
         "backbones/base.py",
         "backbones/detector.py",
+        "backbones/rcnn.py",
         "extraction/engine.py",
         "pretrained.py",
         "runtime.py",

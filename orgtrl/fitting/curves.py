@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orgtrl.errors import OrgtrlError
+from orgtrl.files import write_text
 from orgtrl.progress import is_main_process
 
 
@@ -38,4 +39,4 @@ class Curves:
 def write_no_curves(folder: Path) -> None:
     """For a stage that is turned off: DVC still expects its output."""
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+    write_text(folder / "off.tsv", "step\toff\n")

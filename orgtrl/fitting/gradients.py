@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from orgtrl.runtime import autocast, fast_dtype
+from orgtrl.runtime import autocast, fast_dtype, reuse_freed_memory
 
 Batch = dict[str, Tensor]
 _MAX_GRAPHS = 48
@@ -30,6 +30,7 @@ class Gradients:
     ) -> None:
         self.loss, self.weights = loss, weights
         self.device = weights[0].device
+        reuse_freed_memory(self.device)
         self.dtype = fast_dtype(self.device, training=True)
         self.use_graphs = graphs and self.device.type == "cuda"
         self._graphs: dict[tuple[torch.Size, ...], _Graph] = {}

@@ -59,7 +59,7 @@ class Projection(nn.Module):
         if self.noise and self.training:
             # One draw for a whole video: noise drawn for each frame would average out.
             features = features + self.noise * torch.randn_like(features[:, :1])
-        return self.linear(features).relu()
+        return self.linear(features)
 
 
 class Encoder(nn.Module):
@@ -83,11 +83,12 @@ class Encoder(nn.Module):
             self.objects.fit(inputs["objects"][inputs["mask"]])
 
     def forward(self, inputs: Inputs) -> Encoding:
-        frames = self.frames(inputs["frames"])
+        frames = self.frames(inputs["frames"]).relu()
         fits = self.word_prior(inputs["frames"]) if self.word_prior else None
         if not self.has_objects:
             return Encoding(frames, None, fits)
         objects, mask = inputs["objects"], inputs["mask"]
+        # Not rectified: vectors that are all positive look alike, and then share their neighbours.
         enhanced, edges = self.graph(self.objects(objects), mask)
         matches = align(objects, mask)
         firsts = torch.arange(0, mask.numel(), mask.shape[-1], device=mask.device)

@@ -15,6 +15,9 @@ class ObjectGraph(nn.Module):
         self.phi = nn.Linear(size, size)
         self.psi = nn.Linear(size, size)
         self.w_r = nn.Linear(size, size, bias=False)
+        # With psi = phi, an edge starts as a similarity. From a random start, every node comes to
+        # draw on the same few, and since Eq. 4 has no skip connection, all objects become one.
+        self.psi.load_state_dict(self.phi.state_dict())
 
     def forward(self, objects: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """objects [V, L, N, H] and mask [V, L, N], to enhanced objects and edges [graphs, K, K].

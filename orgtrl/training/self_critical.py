@@ -81,10 +81,10 @@ class RewardTask(Task):
         draws = torch.rand(
             len(videos), self.settings.samples, self.max_words + 1, device=self.device
         )
+        # No dropout or noise, here or in the loss: the gradient must be of the policy that sampled.
         self.network.eval()
         with autocast(self.device, fast_dtype(self.device, training=True)):
             tokens = sample(self.network, batch, draws)
-        self.network.train()
         sampled = tokens.cpu().numpy()
         weights = torch.from_numpy(scale * advantages(self.reward(sampled, videos))).float()
         length = rounded_length(sampled, multiple=4)

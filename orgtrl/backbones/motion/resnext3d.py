@@ -67,6 +67,21 @@ class ResNeXt3D(nn.Module):
         return hidden.float().mean((2, 3, 4))
 
 
+def widen_groups(convolution: nn.Conv3d, width: int = 32) -> None:
+    """The same function with fewer, wider groups, whose extra weights are zero.
+
+    cuDNN has no tensor-core kernel for narrow 3D groups, and runs them many times slower.
+    """
+    weight = convolution.weight.data
+    channels, narrow = weight.shape[:2]
+    wide, outputs = (
+        weight.new_zeros(channels, width // narrow, *weight.shape[1:]),
+        torch.arange(channels),
+    )
+    wide[outputs, outputs % width // narrow] = weight
+    convolution.weight.data, convolution.groups = wide.flatten(1, 2), channels // width
+
+
 class Network(Backbone):
     gpu_batch, cpu_batch = 128, 2
     sampling = Sampling(clip_length=16, short_side=_SIDE)
@@ -84,6 +99,13 @@ class Network(Backbone):
 
     def fold(self) -> None:
         fold_resnet(self.body)
+
+    def accelerate(self, device: torch.device) -> None:
+        if device.type == "cuda":
+            for block in self.body.modules():
+                if isinstance(block, Block):
+                    widen_groups(block.conv2)
+        super().accelerate(device)
 
     def forward(self, clips: Tensor) -> Outputs:
         volumes = clips.transpose(1, 2).contiguous(memory_format=torch.channels_last_3d)

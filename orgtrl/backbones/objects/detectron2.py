@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from orgtrl.backbones.base import Outputs, fold_norm, load_strictly, stills
-from orgtrl.backbones.detector import Detector, padded_for_pyramid, tame_untrained
+from orgtrl.backbones.detector import Detector
+from orgtrl.backbones.rcnn import detect, padded_for_pyramid, propose, tame_untrained
 from orgtrl.backbones.settings import ObjectsSettings
 
 CONFIG = "COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x.yaml"
@@ -68,19 +69,25 @@ class Network(Detector):
                 module.norm = torch.nn.Identity()
 
     def forward(self, clips: Tensor) -> Outputs:
-        from detectron2.structures import ImageList
+        from detectron2.structures import Boxes
 
         size = (clips.shape[-2], clips.shape[-1])
-        images = ImageList(padded_for_pyramid(stills(clips)), [size] * len(clips))
         with self.mixed_precision():
-            pyramid = {name: level.float() for name, level in self.body(images.tensor).items()}
-        heads = self.model.roi_heads
-        proposals, _ = self.model.proposal_generator(images, pyramid)
+            images = padded_for_pyramid(stills(clips))
+            pyramid = {name: level.float() for name, level in self.body(images).items()}
+        rpn, heads = self.model.proposal_generator, self.model.roi_heads
+        levels = [pyramid[name] for name in rpn.in_features]
+        anchors = [level.tensor for level in rpn.anchor_generator(levels)]
+        objectness, offsets = rpn.rpn_head(levels)
+        proposals, exists = propose(
+            objectness, offsets, anchors, rpn.box2box_transform.apply_deltas, size
+        )
         levels = [pyramid[name] for name in heads.box_in_features]
-        fc7 = heads.box_head(heads.box_pooler(levels, [p.proposal_boxes for p in proposals]))
-        predictions = heads.box_predictor(fc7)
-        # The last class is the background.
-        scores = [s[:, :-1] for s in heads.box_predictor.predict_probs(predictions, proposals)]
-        boxes = heads.box_predictor.predict_boxes(predictions, proposals)
-        boxes = [frame.unflatten(1, (-1, 4)) for frame in boxes]
-        return self.choose_proposals(scores, boxes, fc7.split([len(p) for p in proposals]), size)
+        regions = heads.box_pooler(levels, [Boxes(frame) for frame in proposals])
+        with self.mixed_precision():
+            fc7 = heads.box_head(regions).float()
+        logits, offsets = heads.box_predictor(fc7)
+        boxes = heads.box_predictor.box2box_transform.apply_deltas(offsets, proposals.flatten(0, 1))
+        scores = logits.softmax(-1)[:, :-1]  # the last class is the background
+        found = detect(scores, boxes.unflatten(1, (-1, 4)), exists, size)
+        return self.choose(*found, fc7.unflatten(0, exists.shape))

@@ -9,7 +9,8 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import FrozenBatchNorm2d
 
 from orgtrl.backbones.base import Outputs, fold_resnet, load_pickled_tensors, load_strictly, stills
-from orgtrl.backbones.detector import Detector, padded_for_pyramid, tame_untrained
+from orgtrl.backbones.detector import Detector
+from orgtrl.backbones.rcnn import detect, padded_for_pyramid, propose, tame_untrained
 from orgtrl.backbones.settings import ObjectsSettings
 
 
@@ -41,12 +42,16 @@ class Network(Detector):
         images = ImageList(padded_for_pyramid(stills(clips)), [size] * len(clips))
         with self.mixed_precision():
             pyramid = {name: level.float() for name, level in self.body(images.tensors).items()}
-        heads = self.model.roi_heads
-        proposals, _ = self.model.rpn(images, pyramid)
-        fc7 = heads.box_head(heads.box_roi_pool(pyramid, proposals, images.image_sizes))
+        rpn, heads, levels = self.model.rpn, self.model.roi_heads, list(pyramid.values())
+        objectness, offsets = rpn.head(levels)
+        anchors = rpn.anchor_generator(images, levels)[0].split([o[0].numel() for o in objectness])
+        proposals, exists = propose(objectness, offsets, anchors, rpn.box_coder.decode_single, size)
+        regions = heads.box_roi_pool(pyramid, list(proposals), images.image_sizes)
+        with self.mixed_precision():
+            fc7 = heads.box_head(regions).float()
         logits, offsets = heads.box_predictor(fc7)
-        boxes = heads.box_coder.decode(offsets, proposals)
-        counts = [len(frame) for frame in proposals]
-        # Class 0 is the background.
-        scores, boxes = logits.softmax(-1)[:, 1:].split(counts), boxes[:, 1:].split(counts)
-        return self.choose_proposals(scores, boxes, fc7.split(counts), size)
+        boxes = heads.box_coder.decode_single(offsets, proposals.flatten(0, 1)).unflatten(
+            1, (-1, 4)
+        )
+        found = detect(logits.softmax(-1)[:, 1:], boxes[:, 1:], exists, size)  # 0 is the background
+        return self.choose(*found, fc7.unflatten(0, exists.shape))
