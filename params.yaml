@@ -50,10 +50,11 @@ model:
 
 train:
   kl_weight: 0.3                        # lambda; 0 turns TRL off
-  epochs: 24
+  epochs: 12
   patience: 0                           # epochs without a better validation CIDEr; 0 never stops
   seed: 0
   batch_size: 32                        # captions, over all processes
+  min_epoch_steps: 0                    # a small dataset gets smaller batches, to have this many
   captions_per_video: 4                 # in a batch
   learning_rate: 0.002
   schedule: cosine                      # constant or cosine

@@ -29,6 +29,17 @@ def replacing(target: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+def remove_abandoned(folder: Path) -> None:
+    """Delete the scratch files of processes that were killed."""
+    for scratch in folder.glob(".*.[0-9]*.partial"):
+        try:
+            os.kill(int(scratch.suffixes[-2][1:]), 0)  # signal 0 only asks whether it runs
+        except ProcessLookupError:
+            _remove(scratch)
+        except PermissionError:
+            pass  # another user's
+
+
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orgtrl.errors import without_traceback
+from orgtrl.files import remove_abandoned
 from orgtrl.inputs import link_inputs
 from orgtrl.params import read_params
 
@@ -28,5 +29,7 @@ def run(stage: str, work: Callable[[Params], None], parallel: bool = False) -> N
         if parallel and launcher and "RANK" not in os.environ:
             environment = {**os.environ, "ORGTRL_LAUNCHER": ""}
             sys.exit(subprocess.call([*launcher, "-m", f"stages.{stage}"], env=environment))
+        for folder in ("data", "data/features"):
+            remove_abandoned(Path(folder))
         link_inputs(Path(), stage, params)
         work(params)

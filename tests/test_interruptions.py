@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from orgtrl.commands.cache import clear_cache
-from orgtrl.files import digest_path, read_json
+from orgtrl.files import digest_path, read_json, remove_abandoned, replacing
 from tests import tiny
 
 # The first checkpoint is normally due after two seconds, and these runs are shorter.
@@ -86,6 +86,16 @@ def test_a_full_disk_gives_one_line_and_leaves_nothing(new_project, stage, outpu
     assert result.returncode and "Traceback" not in result.stderr
     assert result.stderr.splitlines()[-1].startswith("error: cannot write")
     assert not Path(output).exists() and not list(project.rglob("*.partial"))
+
+
+def test_only_abandoned_scratch_is_removed(tmp_path):
+    dead = subprocess.Popen([sys.executable, "-c", ""])
+    dead.wait()
+    (tmp_path / f".store.zarr.{dead.pid}.partial").mkdir()
+    with replacing(tmp_path / "live.json") as scratch:
+        scratch.touch()
+        remove_abandoned(tmp_path)
+        assert list(tmp_path.iterdir()) == [scratch]
 
 
 def test_two_processes_give_the_same_features_and_loss(new_project, models, monkeypatch):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.ops import clip_boxes_to_image
+from torchvision.ops import clip_boxes_to_image, nms
 
 Size = tuple[int, int]
 
@@ -61,7 +61,13 @@ def propose(
         boxes = decode(moves.flatten(0, 1), starts[best].flatten(0, 1)).view(moves.shape)
         boxes = clip_boxes_to_image(boxes, size)
         valid = (boxes[..., 2:] - boxes[..., :2]).amin(-1) >= _MIN_SIDE
-        kept = _survivors(overlaps(boxes[:, :, None], boxes[:, None], _PROPOSAL_IOU), valid)
+        if boxes.is_cuda:
+            kept = _survivors(overlaps(boxes[:, :, None], boxes[:, None], _PROPOSAL_IOU), valid)
+        else:  # a CPU waits for nothing, and is quicker without the whole matrix
+            kept = torch.zeros_like(valid)
+            for frame in range(len(boxes)):
+                kept[frame, nms(boxes[frame], scores[frame], _PROPOSAL_IOU)] = True
+            kept &= valid
         all_scores.append(scores.masked_fill(~kept, -torch.inf))
         all_boxes.append(boxes)
     scores = torch.cat(all_scores, 1)

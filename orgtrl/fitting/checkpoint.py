@@ -11,7 +11,7 @@ from torch import Tensor
 
 from orgtrl.cache import cache_root, code_digest, file_digests
 from orgtrl.errors import OrgtrlError
-from orgtrl.files import digest_value
+from orgtrl.files import digest_value, remove_abandoned
 from orgtrl.fitting.optimiser import assign
 from orgtrl.progress import is_main_process
 from orgtrl.tensor_files import read_tensors, write_tensors
@@ -29,6 +29,7 @@ class Checkpoint:
         self.stage = stage
         self.path = cache_root() / "checkpoints" / f"{stage}-{key[:16]}.safetensors"
         self._due = time.monotonic() + _FIRST_SECONDS
+        remove_abandoned(self.path.parent)
 
     def is_due(self) -> bool:
         return is_main_process() and time.monotonic() >= self._due

@@ -7,4 +7,4 @@ objects: {backend: detr, source: facebook/detr-resnet-50, short_side: 224}
 teacher: {model: distilbert/distilbert-base-uncased, epochs: 2, learning_rate: 0.0001, batch_size: 32}
 model: {hidden_size: 256, embedding_size: 128, dropout: 0.2, standardise: true}
 train:
-  {epochs: 24, patience: 0, batch_size: 32, captions_per_video: 4, learning_rate: 0.002, schedule: cosine}
+  {epochs: 12, patience: 0, batch_size: 32, captions_per_video: 4, learning_rate: 0.002, schedule: cosine}

@@ -15,6 +15,7 @@ train:
   epochs: 24
   patience: 0
   batch_size: 512
+  min_epoch_steps: 24
   learning_rate: 0.002
   weight_decay: 0.2
   weight_average: 0.998

@@ -16,10 +16,11 @@ def teaching(soft: SoftTargets, vocabulary: Vocabulary, captions: list[str]) -> 
     tokens = vocabulary.encode(captions)
     examples = [_along(soft, vocabulary, tokens[pick], soft.prefixes[pick]) for pick in picks]
 
-    # A word is seen once as each hard target, and once more for each position that recommends it.
+    # A word counts once as a hard target, and by its probability wherever it is recommended.
     hard = np.bincount(tokens[tokens > END], minlength=len(vocabulary))[len(SPECIALS) :]
     uses = np.bincount(soft.prefixes[soft.prefixes != PAD], minlength=len(soft.words))
-    recommended = sum(np.bincount(column, uses, len(vocabulary)) for column in soft.words.T)
+    columns = zip(soft.words.T, soft.probabilities.T, strict=True)
+    recommended = sum(np.bincount(words, uses * q, len(vocabulary)) for words, q in columns)
     both = hard + np.asarray(recommended)[len(SPECIALS) :]
     bands = np.unique(np.geomspace(1, len(hard) + 1, 60).astype(int)) - 1
     series = {
@@ -31,7 +32,9 @@ def teaching(soft: SoftTargets, vocabulary: Vocabulary, captions: list[str]) -> 
         **soft.teacher,
         "examples": examples,
         "commonest": [(word, int(alone), int(helped)) for word, alone, helped in commonest],
-        "tail": line_chart("Times a word is a target", "rank", bands[:-1] + 1, series, log=True),
+        "tail": line_chart(
+            "Weight of each word as a target", "rank", bands[:-1] + 1, series, log=True
+        ),
     }
 
 

@@ -62,8 +62,10 @@ class LikelihoodTask(Task):
             self.soft_shares = torch.from_numpy(soft_targets.probabilities).to(self.device)
 
     def epoch(self, rng: np.random.Generator) -> list[np.ndarray]:
-        sizes = self.settings.batch_size, self.settings.captions_per_video
-        batches = shuffled_batches(self.owners[self.usable], *sizes, rng)
+        size, per_video = self.settings.batch_size, self.settings.captions_per_video
+        if self.settings.min_epoch_steps:
+            size = min(size, max(1, len(self.usable) // self.settings.min_epoch_steps))
+        batches = shuffled_batches(self.owners[self.usable], size, per_video, rng)
         return [np.where(batch == PAD, PAD, self.usable[batch]) for batch in batches]
 
     def load(self, step: np.ndarray) -> Batch:

@@ -13,6 +13,7 @@ class TrainSettings:
     patience: Count = 5
     seed: Count = 0
     batch_size: Positive = 128
+    min_epoch_steps: Count = 0
     captions_per_video: Positive = 5
     learning_rate: LearningRate = 3e-4
     schedule: Literal["constant", "cosine"] = "constant"
