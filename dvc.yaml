@@ -23,6 +23,7 @@ stages:
       - orgtrl/datasets/msvd.py
       - orgtrl/datasets/prepare.py
       - orgtrl/datasets/settings.py
+      - orgtrl/datasets/splits.py
       - orgtrl/datasets/table.py
       - orgtrl/datasets/vatex.py
       - orgtrl/errors.py

@@ -1,6 +1,7 @@
 """The `orgtrl` command."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -140,5 +141,6 @@ def cache(clear: Annotated[bool, Option("--clear", help="Delete it all.")] = Fal
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     with without_traceback():
         app(prog_name="orgtrl")

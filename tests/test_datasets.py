@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from orgtrl.corpus import Corpus
 from orgtrl.datasets import annotations
 from orgtrl.datasets.formats import read_annotations
-from orgtrl.datasets.prepare import hashed_split, prepare
+from orgtrl.datasets.prepare import prepare
 from orgtrl.datasets.settings import DatasetSettings
+from orgtrl.datasets.splits import hashed_split
 from orgtrl.errors import OrgtrlError
 from orgtrl.text import join_words, split_words
 from orgtrl.vocabulary import END, PAD, UNKNOWN, Vocabulary
@@ -191,6 +192,7 @@ def test_adding_videos_moves_none():
         found = prepared("table", [f"v{n}.mp4" for n in range(count)])
         return {video: split for split, corpus in found.items() for video in corpus.captions}
 
+    assert sorted(splits(3).values()) == ["test", "train", "val"]
     assert splits(60).items() <= splits(90).items()
     assert 750 < sum(hashed_split(f"v{n}") == "train" for n in range(1000)) < 850
     # A table with train and test alone gives up some training videos for validation.

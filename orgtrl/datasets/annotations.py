@@ -1,6 +1,7 @@
 """The form that every reader returns, and the checks that every caption file gets."""
 
 import json
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ class Entry:
     def set_split(self, name: str | None, where: str) -> None:
         if not name:
             return
-        split = _SPLIT_NAMES.get(name.strip().lower())
+        split = _SPLIT_NAMES.get(unicodedata.normalize("NFKC", name).strip(" .").lower())
         if split is None:
             raise OrgtrlError(f"{where}: the split {name!r} is not train, val or test")
         if self.split not in (None, split):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from orgtrl.datasets.annotations import MAX_FILE_BYTES, read_text
 from orgtrl.errors import OrgtrlError
@@ -35,14 +36,11 @@ def read_rows(
     else:
         raise OrgtrlError(f"{path} has no header row with {wanted}")
     separator, header = found
-    body = text.readlines()
     try:
-        rows = list(_split(body, separator, csv.QUOTE_MINIMAL))
+        rows = _split_leniently(text.readlines(), separator)
     except _BadQuotes as error:
-        if separator != "\t":
-            line_number = header_line + error.args[0]
-            raise OrgtrlError(f"{path} row {line_number}: a quotation mark is not closed") from None
-        rows = list(_split(body, separator, csv.QUOTE_NONE))  # TSV is often written unquoted
+        line_number = header_line + error.args[0]
+        raise OrgtrlError(f"{path} row {line_number}: a quotation mark is not closed") from None
     for number, cells in rows:
         where = f"{path} row {header_line + number}"
         while cells and not cells[-1].strip():
@@ -69,11 +67,21 @@ class _BadQuotes(Exception):
     pass
 
 
-def _split(body: list[str], separator: str, quoting: int) -> Iterator[tuple[int, list[str]]]:
-    options = {"delimiter": separator, "quoting": quoting, "skipinitialspace": True}
-    # Blanks after a closing quote would be an error in strict mode.
-    trailing = re.compile(rf'(?<!")((?:"")*") +(?=[{re.escape(separator)}\r\n]|$)')
-    reader = csv.reader((trailing.sub(r"\1", line) for line in body), strict=True, **options)  # type: ignore[arg-type]
+def _split_leniently(body: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    with suppress(_BadQuotes):
+        return list(_split(body, separator, csv.QUOTE_MINIMAL))
+    if separator == "\t":  # TSV is often written without quoting
+        return list(_split(body, separator, csv.QUOTE_NONE))
+    blanks_after_quote = re.compile(rf'" +(?=[{re.escape(separator)}\r\n]|$)')
+    return list(
+        _split([blanks_after_quote.sub('"', line) for line in body], separator, csv.QUOTE_MINIMAL)
+    )
+
+
+def _split(body: list[str], separator: str, quoting: Any) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        body, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
     start = 1
     try:
         for cells in reader:

@@ -1,6 +1,5 @@
 """The `prepare` stage: which videos there are, their splits and captions, and the vocabulary."""
 
-import hashlib
 from pathlib import Path
 
 from orgtrl.cache import file_digests
@@ -10,6 +9,7 @@ from orgtrl.datasets.annotations import Annotations
 from orgtrl.datasets.formats import advice, read_annotations
 from orgtrl.datasets.matching import FileFinder, id_as_spelled
 from orgtrl.datasets.settings import DatasetSettings
+from orgtrl.datasets.splits import split_by_hash
 from orgtrl.errors import OrgtrlError
 from orgtrl.files import replacing
 from orgtrl.progress import note
@@ -97,17 +97,7 @@ def _complete_splits(
                 "its 1,970; use AllVideoDescriptions.txt, or put youtube_mapping.txt beside it"
             )
     if dataset.format == "table":
-        for video, entry in annotations.items():
-            hashed = hashed_split(video)
-            takes_val_from_train = entry.split == "train" and "val" not in given and hashed == "val"
-            if entry.split is None or takes_val_from_train:
-                entry.split = hashed
-
-
-def hashed_split(video: str) -> str:
-    """80% train, 10% val and 10% test, by the id alone, so that adding videos moves none."""
-    tenth = int.from_bytes(hashlib.sha256(video.encode()).digest()) % 10
-    return {8: "val", 9: "test"}.get(tenth, "train")
+        split_by_hash(annotations, present)
 
 
 def _corpus(

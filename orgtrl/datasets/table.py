@@ -19,6 +19,7 @@ from orgtrl.datasets.annotations import (
 )
 from orgtrl.datasets.delimited import column_name, read_rows
 from orgtrl.errors import OrgtrlError
+from orgtrl.progress import note
 
 # When several are present, the earliest here names the video: a bare `id` is often a row number.
 _VIDEO_COLUMNS = (
@@ -38,11 +39,13 @@ def read_table(path: Path) -> Annotations:
     if len(files) > 1:
         raise OrgtrlError(f"{path} holds {files[0].name} and {files[1].name}; name the one to use")
     annotations: Annotations = {}
+    skipped: list[str] = []
     for where, pairs in _records(files[0]) if files else ():
         values = dict(pairs)
         captions = [text for value in _caption_values(pairs) for text in _as_list(value)]
         video = next((values[name] for name in _VIDEO_COLUMNS if name in values), None)
         if not captions:
+            skipped += [where] if video else []
             continue
         if not isinstance(video, str) or not video.strip():
             raise OrgtrlError(f"{where} has a caption and no video")
@@ -50,6 +53,8 @@ def read_table(path: Path) -> Annotations:
         for caption in captions:
             entry.add_caption(caption, where)
         entry.set_split(next((str(values[n]) for n in _SPLIT_COLUMNS if values.get(n)), ""), where)
+    if skipped:
+        note(f"skipped {len(skipped):,} rows without a caption; the first is {skipped[0]}")
     return annotations
 
 

@@ -48,7 +48,9 @@ class Network(Detector):
     def __init__(self, weights: Path | None, settings: ObjectsSettings) -> None:
         from detectron2 import model_zoo
         from detectron2.modeling import build_model
+        from detectron2.utils.file_io import PathManager
 
+        PathManager.set_logging(False)  # its file layer's telemetry hook
         config = model_zoo.get_config(CONFIG)
         config.MODEL.DEVICE = "cpu"
         super().__init__(settings, config.MODEL.PIXEL_MEAN, config.MODEL.PIXEL_STD, scale=1)
