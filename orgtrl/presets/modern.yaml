@@ -19,4 +19,4 @@ train:
   learning_rate: 0.002
   weight_decay: 0.2
   weight_average: 0.998
-predict: {samples: 128, neighbours: 20}
+predict: {samples: 256, neighbours: 50, neighbour_weight: 0.4}

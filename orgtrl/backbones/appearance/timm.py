@@ -10,7 +10,7 @@ from orgtrl.video.sampling import Sampling
 
 
 class Network(Backbone):
-    gpu_batch, cpu_batch = 256, 4
+    gpu_batch, cpu_batch = 256, 14
 
     def __init__(self, weights: Path | None, settings: AppearanceSettings) -> None:
         import timm

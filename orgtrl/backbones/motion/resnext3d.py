@@ -83,7 +83,7 @@ def widen_groups(convolution: nn.Conv3d, width: int = 32) -> None:
 
 
 class Network(Backbone):
-    gpu_batch, cpu_batch = 128, 2
+    gpu_batch, cpu_batch = 128, 14
     sampling = Sampling(clip_length=16, short_side=_SIDE)
 
     def __init__(self, weights: Path | None, settings: MotionSettings) -> None:
