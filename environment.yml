@@ -9,6 +9,7 @@ dependencies:
   - pytorch>=2.10
   - torchvision
   - detectron2
+  - setuptools<81  # detectron2 imports pkg_resources
   - spacy
   - spacy-model-en_core_web_lg
   - openjdk

@@ -3,6 +3,7 @@
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -94,12 +95,12 @@ class Captioner:
                     times.append({"seconds": sample.seconds, "video_seconds": sample.video_seconds})
                 yield sample
 
-        streams: list[Any] = [
-            self._stream(name)[0].run(windows(name)) for name in self.model.recipes
-        ]
-        for arrays in zip(*streams, strict=True):
-            (caption,) = self._caption([dict(zip(self.model.recipes, arrays, strict=True))], n_best)
-            yield replace(caption, **times.popleft())
+        names = list(self.model.recipes)
+        with ExitStack() as stack:  # an error in one stream must free the others' workers
+            runs: list[Any] = [self._stream(name)[0].run(windows(name)) for name in names]
+            for arrays in zip(*(stack.enter_context(closing(run)) for run in runs), strict=True):
+                (caption,) = self._caption([dict(zip(names, arrays, strict=True))], n_best)
+                yield replace(caption, **times.popleft())
 
     def _caption(self, videos: list[Streams], n_best: int) -> list[Caption]:
         if n_best < 1:
@@ -159,10 +160,8 @@ class Captioner:
         yield from engine.run(pool.map("sample", (self._job(name, file) for file in files)))
 
     def _job(self, name: str, video: str | Path) -> dict[str, Any]:
-        keyframes, sampling = (
-            self.model.recipes[name]["keyframes"],
-            self._stream(name)[0].backbone.sampling,
-        )
+        keyframes = self.model.recipes[name]["keyframes"]
+        sampling = self._stream(name)[0].backbone.sampling
         return {"path": Path(video), "keyframes": keyframes, "sampling": sampling}
 
     def _stream(self, name: str) -> tuple[Engine, DecoderPool]:

@@ -45,17 +45,7 @@ def caption_files(
             records.append(_record(files[file], result, n_best))
         else:
             label = f"{file}\t" if len(files) > 1 else ""
-            for option in result.alternatives if style == "text" else result.alternatives[:1]:
-                text = (
-                    f"{option.score:.2f}\t{option.text}"
-                    if n_best > 1 and style == "text"
-                    else option.text
-                )
-                line = (
-                    subtitles.cue(style, number, result.seconds, text)
-                    if result.seconds
-                    else f"{text}\n"
-                )
+            for line in _lines(result, style, number, with_scores=n_best > 1):
                 tqdm.write(label + line, end="")
         if explain and isinstance(result, Caption):
             captioned[file] = result
@@ -71,11 +61,10 @@ def _write_explanations(captioner: Captioner, captions: dict[Path, Caption], pag
     from orgtrl.report.page import write_page
 
     model = captioner.model
+    samples = keyframes_of(model, list(captions))
     cards = [
         explain(model, caption.features, caption.text, sample) | {"title": str(file)}
-        for (file, caption), sample in zip(
-            captions.items(), keyframes_of(model, [*captions]), strict=True
-        )
+        for (file, caption), sample in zip(captions.items(), samples, strict=True)
     ]
     write_page(page, "Why these captions", {"galleries": {"": cards}, "untrained": model.untrained})
 
@@ -112,6 +101,15 @@ def _results(
                     bar.update(round(caption.seconds[1]) - bar.n if caption.seconds else 0)
         except OrgtrlError as error:
             yield file, error
+
+
+def _lines(caption: Caption, style: str, number: int, with_scores: bool) -> list[str]:
+    texts = [caption.text]
+    if with_scores and style == "text":
+        texts = [f"{option.score:.2f}\t{option.text}" for option in caption.alternatives]
+    if caption.seconds:
+        return [subtitles.cue(style, number, caption.seconds, text) for text in texts]
+    return [f"{text}\n" for text in texts]
 
 
 def _record(video: str, caption: Caption, n_best: int) -> dict[str, Any]:

@@ -93,13 +93,11 @@ class Engine:
                     raise OrgtrlError("the GPU has too little free memory for one frame") from None
                 self.batch //= 2
                 note(f"out of GPU memory; going on with batches of {self.batch}")
-        outputs = {name: torch.cat([p[name] for p in parts]) for name in (parts or [{}])[0]}
-        outputs = {
-            name: (value.half() if value.is_floating_point() else value).to(
-                "cpu", None, self.on_gpu
-            )
-            for name, value in outputs.items()
-        }
+        outputs = {}
+        for name in parts[0] if parts else ():
+            values = torch.cat([part[name] for part in parts])
+            values = values.half() if values.is_floating_point() else values
+            outputs[name] = values.to("cpu", non_blocking=self.on_gpu)
         rows: list[np.ndarray | VideoError] = []
         start = 0
         for video in group:
