@@ -1,0 +1,21 @@
+"""The training and decoding paths that only a GPU takes."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+import orgtrl
+from orgtrl.files import read_json
+from tests import tiny
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_every_stage_runs_on_a_gpu_and_learns(new_project, models, monkeypatch):
+    monkeypatch.setenv("ORGTRL_DEVICE", "cuda")
+    new_project(models, self_critical__epochs=2, predict__samples=16, predict__neighbours=2)
+    tiny.run_stages(*tiny.up_to("predict"))
+    captioner = orgtrl.load("data/model")
+    for colour, item in zip(tiny.COLOURS, read_json(Path("reports/predictions.json")), strict=True):
+        assert colour in item["caption"]
+        assert colour in captioner.caption(f"data/raw/videos/{item['image_id']}.mp4").text
