@@ -27,7 +27,7 @@ _SENTENCES = (
     "A {actor} {does} a {other}.",
     "A {actor} is {doing} a {other}.",
     "The {actor} {does} the {other}.",
-    "A big {actor} {does} a small {other}.",
+    "A {actor} {does} a {other}.",  # the plainest form is the commonest, as with people
     "There is a {actor} {doing} a {other}.",
 )
 
