@@ -162,6 +162,7 @@ stages:
       - orgtrl/backbones/detector.py
       - orgtrl/backbones/objects/${objects.backend}.py
       - orgtrl/backbones/rcnn.py
+      - orgtrl/backbones/regions.py
       - orgtrl/backbones/requirements.py
       - orgtrl/backbones/settings.py
       - orgtrl/cache.py

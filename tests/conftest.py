@@ -40,6 +40,11 @@ def finished(tmp_path_factory, models, dataset):
 
 
 @pytest.fixture
+def in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def new_project(tmp_path, monkeypatch, dataset):
     """Makes a project with the tiny dataset, and enters it."""
 

@@ -17,15 +17,20 @@ def _imports(file):
             yield node.value  # started as a process
 
 
-def source_deps(stage):
-    """The import closure, with one entry that stands for whichever backend is chosen."""
-    backends = set((ROOT / "orgtrl" / "backbones" / stage).glob("[!_]*.py"))
-    found, waiting = set(), [ROOT / "stages" / f"{stage}.py", *backends]
+def import_closure(*files):
+    found, waiting = set(), list(files)
     while waiting:
         file = waiting.pop()
         if file not in found and file.is_file():
             found.add(file)
             waiting += [ROOT / f"{name.replace('.', '/')}.py" for name in _imports(file)]
+    return found
+
+
+def source_deps(stage):
+    """The import closure, with one entry that stands for whichever backend is chosen."""
+    backends = set((ROOT / "orgtrl" / "backbones" / stage).glob("[!_]*.py"))
+    found = import_closure(ROOT / "stages" / f"{stage}.py", *backends)
     deps = {file.relative_to(ROOT).as_posix() for file in found - backends}
     if backends:
         deps.add(f"orgtrl/backbones/{stage}/${{{stage}.backend}}.py")

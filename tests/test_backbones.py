@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 import torch
 from torchvision.models.detection.image_list import ImageList
+from torchvision.ops import clip_boxes_to_image, roi_align
+from torchvision.ops.poolers import LevelMapper
 
 from orgtrl.backbones.detector import Detector
 from orgtrl.backbones.motion.resnext3d import Block, ResNeXt3D, widen_groups
 from orgtrl.backbones.objects.detectron2 import read_zoo_file
 from orgtrl.backbones.objects.torchvision import faster_rcnn
 from orgtrl.backbones.rcnn import propose
+from orgtrl.backbones.regions import align_regions
 from orgtrl.backbones.settings import STREAM_SETTINGS, ObjectsSettings
 from orgtrl.errors import OrgtrlError
 from orgtrl.extraction.engine import Engine
@@ -201,3 +204,24 @@ def test_batched_proposals_are_torchvisions_own():
         assert (
             real.sum() == len(theirs) and torch.cdist(ours[real], theirs, p=1).amin(0).max() < 1e-3
         )
+
+
+@pytest.mark.parametrize("detectron2", [False, True])
+def test_regions_are_roi_aligns_own(detectron2):
+    torch.manual_seed(0)
+    levels = [torch.randn(2, 3, 640 // stride, 832 // stride) for stride in (4, 8, 16, 32)]
+    # Of every size and shape, and often cut by the frame's edge.
+    centres, sides = torch.rand(2, 200, 2) * 700, 2 ** (torch.rand(2, 200, 2) * 12 - 1)
+    boxes = torch.cat([centres - sides, centres + sides], -1)
+    boxes[..., 1::2] *= 0.9
+    boxes = clip_boxes_to_image(boxes, (640, 832))
+    numbers = LevelMapper(2, 5)(list(boxes))
+    assert numbers.unique().tolist() == [0, 1, 2, 3]
+    samples = 0 if detectron2 else 2
+    each = [
+        roi_align(level, list(boxes), 7, 1 / 2 ** (n + 2), samples, aligned=detectron2)
+        for n, level in enumerate(levels)
+    ]
+    expected = torch.stack(each)[numbers, range(400)]
+    found = align_regions(levels, boxes, detectron2)
+    torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)

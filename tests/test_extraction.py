@@ -11,11 +11,13 @@ from orgtrl.commands.cache import clear_cache, describe_cache
 from orgtrl.commands.project import configure
 from orgtrl.errors import OrgtrlError
 from orgtrl.extraction import streams
+from orgtrl.extraction.streams import deciding_code
 from orgtrl.features import Features
 from orgtrl.files import digest_path, read_json
 from orgtrl.params import read_params
 from orgtrl.preflight import check_resources
 from tests import tiny
+from tests.stage_deps import import_closure
 
 APPEARANCE = Path("data/features/appearance.zarr")
 VIDEOS = Path("data/raw/videos")
@@ -150,3 +152,15 @@ def test_a_damaged_store_is_refused(new_project):
     shard.unlink()
     with pytest.raises(OrgtrlError, match=r"shard .*c/0/0/0 is missing"):
         Features(APPEARANCE.parent)
+
+
+@pytest.mark.parametrize(
+    "backend", sorted(tiny.ROOT.glob("orgtrl/backbones/*/[!_]*.py")), ids=lambda path: path.stem
+)
+def test_the_cache_is_keyed_by_all_code_that_computes(backend):
+    package = tiny.ROOT / "orgtrl"
+    used = import_closure(backend, package / "extraction" / "engine.py")
+    keyed = {package / name for name in deciding_code(backend.parent.name, backend.stem)}
+    # These only report, or read settings that the recipe records.
+    plumbing = {"errors", "files", "params", "progress", "settings"}
+    assert {file.stem for file in used - keyed if file.parent.name != "video"} <= plumbing

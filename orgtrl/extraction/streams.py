@@ -51,18 +51,16 @@ def _open_precomputed(stream: str, recipe: Recipe, listing: VideoList) -> ReadVi
     return lambda video: source.read(str(names[video]))
 
 
+def deciding_code(stream: str, backend: str) -> list[str]:
+    """The files whose edits can change a stream's features. A test holds it to the imports."""
+    backbones = ["base", *(["detector", "rcnn", "regions"] if stream == "objects" else [])]
+    modules = [f"backbones/{name}" for name in (f"{stream}/{backend}", *backbones)]
+    return [f"{name}.py" for name in (*modules, "extraction/engine", "pretrained", "runtime")]
+
+
 def cache_folder(stream: str, recipe: Recipe) -> Path:
     """Named by the recipe, the weights and the code; inside it, a file is named by its video."""
-    code = code_digest(
-        f"backbones/{stream}/{recipe['backend']}.py",
-        "backbones/base.py",
-        "backbones/detector.py",
-        "backbones/rcnn.py",
-        "extraction/engine.py",
-        "pretrained.py",
-        "runtime.py",
-        "video",
-    )
+    code = code_digest(*deciding_code(stream, recipe["backend"]), "video")
     precision = os.environ.get("ORGTRL_PRECISION") or "mixed"
     key = digest_value([{**recipe, "source": None}, code, precision])
     return cache_root() / "features" / f"{stream}-{recipe['backend']}-{key[:16]}"

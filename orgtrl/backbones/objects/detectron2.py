@@ -10,6 +10,7 @@ from torch import Tensor
 from orgtrl.backbones.base import Outputs, fold_norm, load_strictly, stills
 from orgtrl.backbones.detector import Detector
 from orgtrl.backbones.rcnn import detect, padded_for_pyramid, propose, tame_untrained
+from orgtrl.backbones.regions import BoxHead, align_regions
 from orgtrl.backbones.settings import ObjectsSettings
 
 CONFIG = "COCO-Detection/faster_rcnn_X_101_32x8d_FPN_3x.yaml"
@@ -60,6 +61,7 @@ class Network(Detector):
             load_strictly(self.model, read_zoo_file(weights))
         else:
             tame_untrained(self.body)
+        self.head = BoxHead(self.model.roi_heads.box_head.fc1, self.model.roi_heads.box_head.fc2)
 
     def resize(self, pixels: Tensor) -> Tensor:
         return super().resize(pixels.flip(1))  # it was trained on BGR
@@ -71,8 +73,6 @@ class Network(Detector):
                 module.norm = torch.nn.Identity()
 
     def forward(self, clips: Tensor) -> Outputs:
-        from detectron2.structures import Boxes
-
         size = (clips.shape[-2], clips.shape[-1])
         with self.mixed_precision():
             images = padded_for_pyramid(stills(clips))
@@ -85,9 +85,9 @@ class Network(Detector):
             objectness, offsets, anchors, rpn.box2box_transform.apply_deltas, size
         )
         levels = [pyramid[name] for name in heads.box_in_features]
-        regions = heads.box_pooler(levels, [Boxes(frame) for frame in proposals])
+        regions = align_regions(levels, proposals, detectron2=True)
         with self.mixed_precision():
-            fc7 = heads.box_head(regions).float()
+            fc7 = self.head(regions).float()
         logits, offsets = heads.box_predictor(fc7)
         boxes = heads.box_predictor.box2box_transform.apply_deltas(offsets, proposals.flatten(0, 1))
         scores = logits.softmax(-1)[:, :-1]  # the last class is the background

@@ -11,6 +11,7 @@ from torchvision.ops import FrozenBatchNorm2d
 from orgtrl.backbones.base import Outputs, fold_resnet, load_pickled_tensors, load_strictly, stills
 from orgtrl.backbones.detector import Detector
 from orgtrl.backbones.rcnn import detect, padded_for_pyramid, propose, tame_untrained
+from orgtrl.backbones.regions import BoxHead, align_regions
 from orgtrl.backbones.settings import ObjectsSettings
 
 
@@ -33,6 +34,7 @@ class Network(Detector):
         else:
             tame_untrained(self.model.backbone)
         self.body = self.model.backbone
+        self.head = BoxHead(self.model.roi_heads.box_head.fc6, self.model.roi_heads.box_head.fc7)
 
     def fold(self) -> None:
         fold_resnet(self.body)
@@ -41,14 +43,14 @@ class Network(Detector):
         size = (clips.shape[-2], clips.shape[-1])
         images = ImageList(padded_for_pyramid(stills(clips)), [size] * len(clips))
         with self.mixed_precision():
-            pyramid = {name: level.float() for name, level in self.body(images.tensors).items()}
-        rpn, heads, levels = self.model.rpn, self.model.roi_heads, list(pyramid.values())
+            levels = [level.float() for level in self.body(images.tensors).values()]
+        rpn, heads = self.model.rpn, self.model.roi_heads
         objectness, offsets = rpn.head(levels)
         anchors = rpn.anchor_generator(images, levels)[0].split([o[0].numel() for o in objectness])
         proposals, exists = propose(objectness, offsets, anchors, rpn.box_coder.decode_single, size)
-        regions = heads.box_roi_pool(pyramid, list(proposals), images.image_sizes)
+        regions = align_regions(levels[:4], proposals, detectron2=False)
         with self.mixed_precision():
-            fc7 = heads.box_head(regions).float()
+            fc7 = self.head(regions).float()
         logits, offsets = heads.box_predictor(fc7)
         boxes = heads.box_coder.decode_single(offsets, proposals.flatten(0, 1)).unflatten(
             1, (-1, 4)
