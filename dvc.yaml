@@ -312,6 +312,7 @@ stages:
       - orgtrl/model/network.py
       - orgtrl/model/reused.py
       - orgtrl/model/settings.py
+      - orgtrl/model/standardise.py
       - orgtrl/model/word_prior.py
       - orgtrl/params.py
       - orgtrl/prefixes.py
@@ -378,6 +379,7 @@ stages:
       - orgtrl/model/network.py
       - orgtrl/model/reused.py
       - orgtrl/model/settings.py
+      - orgtrl/model/standardise.py
       - orgtrl/model/word_prior.py
       - orgtrl/params.py
       - orgtrl/prefixes.py
@@ -417,6 +419,7 @@ stages:
       - orgtrl/decoding/consensus.py
       - orgtrl/decoding/endings.py
       - orgtrl/decoding/generator.py
+      - orgtrl/decoding/neighbours.py
       - orgtrl/decoding/predict.py
       - orgtrl/decoding/search.py
       - orgtrl/decoding/settings.py
@@ -433,6 +436,7 @@ stages:
       - orgtrl/model/network.py
       - orgtrl/model/reused.py
       - orgtrl/model/settings.py
+      - orgtrl/model/standardise.py
       - orgtrl/model/word_prior.py
       - orgtrl/params.py
       - orgtrl/prefixes.py
@@ -518,6 +522,7 @@ stages:
       - orgtrl/model/network.py
       - orgtrl/model/reused.py
       - orgtrl/model/settings.py
+      - orgtrl/model/standardise.py
       - orgtrl/model/word_prior.py
       - orgtrl/params.py
       - orgtrl/prefixes.py

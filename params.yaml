@@ -8,6 +8,7 @@ dataset:
   max_words: auto                       # auto is 24, and 30 for VATEX
   punctuation: auto                     # keep or remove; auto keeps it for VATEX only
   min_count: 2                          # uses that put a word into the vocabulary
+  max_vocabulary: all                   # or how many of the commonest words to keep
 
 frames:
   keyframes: 3
@@ -45,8 +46,10 @@ model:
   embedding_size: 128
   dropout: 0.2
   standardise: true                     # features, by the training videos' mean and deviation
-  feature_noise: 0.0                    # added to them in training
+  layer_norm: false                     # on the projected features, in place of a ReLU
+  feature_noise: 0.0                    # added to the features in training
   word_prior: none                      # the SigLIP model of the appearance features, or none
+  concepts: false                       # with word_prior, the words that fit are an input too
 
 train:
   kl_weight: 0.3                        # lambda; 0 turns TRL off
@@ -74,3 +77,4 @@ predict:
   samples: 0                            # these two turn on consensus decoding
   neighbours: 0
   neighbour_weight: 0.3                 # the neighbours' share of the vote
+  neighbour_votes: equal                # or regression, which weighs each neighbour

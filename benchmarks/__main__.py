@@ -13,7 +13,7 @@ from orgtrl.files import write_json
 from orgtrl.runtime import default_device
 
 USUAL = ("train", "beam", "soft_targets", "cider", "extract")
-LONG = ("epoch", "stream")
+LONG = ("epoch", "stream", "repro", "memory")
 
 
 def main() -> None:

@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import av
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import batched_nms, clip_boxes_to_image
 
 from benchmarks import workload
+from benchmarks.clips import write_clip
 from benchmarks.measure import Context, Results, require_agreement, result, seconds
 from orgtrl.backbones.base import Backbone, Outputs
 from orgtrl.backbones.detector import Detector
@@ -44,7 +43,7 @@ _VIDEOS = {  # ours, and the baseline's
 
 def run(context: Context) -> Results:
     path = context.scratch / "video.mp4"
-    _write_video(path)
+    write_clip(path)
     times = []
     for stream, settings in _STREAMS.items():
         recipe = make_recipe(stream, settings, workload.KEYFRAMES)
@@ -147,16 +146,3 @@ def _gpu_busy(on_gpu: bool) -> Iterator[list[float]]:
         yield readings
     finally:
         done.set()
-
-
-def _write_video(path: Path) -> None:
-    """As in MSR-VTT: H.264, 320x240, 30 frames a second. Ten seconds of a drifting texture."""
-    noise = np.random.default_rng(0).integers(0, 256, (40, 80, 3), np.uint8)
-    scene = np.asarray(Image.fromarray(noise).resize((960, 480), Image.Resampling.BICUBIC))
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=30, width=320, height=240)
-        assert isinstance(stream, av.VideoStream)
-        for n in range(300):
-            view = np.ascontiguousarray(scene[n // 2 : n // 2 + 240, 2 * n : 2 * n + 320])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(view)))
-        container.mux(stream.encode())

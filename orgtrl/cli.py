@@ -1,6 +1,7 @@
 """The `orgtrl` command."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -140,7 +141,17 @@ def cache(clear: Annotated[bool, Option("--clear", help="Delete it all.")] = Fal
     typer.echo("\n".join(describe_cache()))
 
 
+def _hand_over_to_the_project() -> None:
+    """A project's own copy of the package decides which params and presets it has."""
+    copy = Path("orgtrl", "cli.py")
+    is_project = copy.is_file() and Path("dvc.yaml").is_file()
+    if sys.argv[1:2] in (["configure"], ["sweep"]) and is_project and not copy.samefile(__file__):
+        start = "import sys; sys.path.insert(0, ''); from orgtrl.cli import main; main()"
+        os.execv(sys.executable, [sys.executable, "-c", start, *sys.argv[1:]])
+
+
 def main() -> None:
+    _hand_over_to_the_project()
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     with without_traceback():
         app(prog_name="orgtrl")

@@ -14,7 +14,7 @@ from orgtrl.model.settings import ModelSettings
 from orgtrl.tensor_files import read_tensors, write_tensors
 from orgtrl.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks some settings, and their defaults are what it did
 FILES = ("*.json", "neighbours.safetensors", "model.safetensors")
 _NEIGHBOURS_NOTICE = """\
 This model decodes by consensus, so it carries its training data: `neighbours.json` holds every

@@ -41,6 +41,10 @@ class Vocabulary:
         rules = {"max_words": self.max_words, "keep_punctuation": self.keep_punctuation}
         write_json(path, {**rules, "words": self.words})
 
+    def commonest(self, count: int) -> Self:
+        words = self.words[: len(SPECIALS) + count]
+        return type(self)(words, self.max_words, self.keep_punctuation)
+
     def __len__(self) -> int:
         return len(self.words)
 

@@ -10,6 +10,7 @@ import orgtrl
 from orgtrl.cli import app
 from orgtrl.features import Features
 from orgtrl.files import read_json, write_json
+from orgtrl.saved_model import FORMAT_VERSION
 from tests import tiny
 
 RELEASED = tiny.ROOT / "tests" / "data" / "format_1"
@@ -94,10 +95,12 @@ def test_a_damaged_or_newer_model_is_refused(model):
         orgtrl.load(model)
 
 
-def test_a_model_and_store_of_format_1_still_open():
-    """These files were written by the first release. Never regenerate them."""
-    captioner, features = orgtrl.load(RELEASED / "model"), Features(RELEASED / "features")
-    for video, (text, score) in read_json(RELEASED / "expected.json").items():
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_models_and_stores_of_every_format_still_open(version):
+    """These files were written by releases. Never regenerate them."""
+    folder = RELEASED.with_name(f"format_{version}")
+    captioner, features = orgtrl.load(folder / "model"), Features(RELEASED / "features")
+    for video, (text, score) in read_json(folder / "expected.json").items():
         caption = captioner.caption(
             {name: a["features"][0] for name, a in features.arrays([video]).items()}
         )

@@ -7,6 +7,7 @@ from pycocoevalcap.cider.cider import Cider
 
 from orgtrl.cider import References, WordIds
 from orgtrl.decoding.consensus import Consensus
+from orgtrl.decoding.neighbours import NearestVideos
 from orgtrl.decoding.settings import PredictSettings
 from orgtrl.saved_model import Neighbours
 from orgtrl.training.self_critical import Reward, advantages
@@ -50,10 +51,21 @@ def consensus(**settings):
     ), vectors
 
 
-def test_a_training_video_is_never_its_own_neighbour():
-    chooser, vectors = consensus(neighbours=4)
-    assert chooser.nearest(vectors[0] + 1e-3).tolist()[0] == 1
-    assert all(n not in chooser.nearest(vector) for n, vector in enumerate(vectors))
+@pytest.mark.parametrize("votes", ["equal", "regression"])
+def test_a_training_video_is_never_its_own_neighbour(votes):
+    chooser, vectors = consensus(neighbours=4, neighbour_votes=votes)
+    assert chooser.nearest(vectors[0] + 1e-3)[0][0] == 1
+    assert all(n not in chooser.nearest(vector)[0] for n, vector in enumerate(vectors))
+
+
+def test_regression_makes_copies_of_a_video_share_one_vote():
+    def votes(copies):
+        vectors = torch.eye(8)[[0] * copies + [1] * 10 + [2, 3, 4, 5, 6, 7] * 10]
+        settings = PredictSettings(neighbours=100, neighbour_votes="regression")
+        videos, weights = NearestVideos(vectors, None, settings)(torch.eye(8)[:2].mean(0))
+        return weights[videos < copies].sum() / weights.sum()
+
+    assert 0.3 < votes(10) < 0.5 and votes(30) < 1.3 * votes(10)
 
 
 @pytest.mark.parametrize(("weight", "expected"), [(0, "a ball"), (1, "a dog runs")])

@@ -62,6 +62,14 @@ def test_presets_keep_comments_and_the_dataset(project):
     assert not paper["predict"].uses_consensus and paper["model"].word_prior == "none"
 
 
+def test_configure_knows_the_params_of_the_projects_own_code(project):
+    settings = Path("orgtrl/extraction/settings.py")
+    settings.write_text(settings.read_text() + "    mine: Annotated[int, Range(1)] = 1\n")
+    # As the installed command runs: without the current folder on its path.
+    tiny.run(project, "orgtrl", "configure", "--set", "frames.mine=3", PYTHONSAFEPATH="1")
+    assert read_params(PARAMS)["frames"]["mine"] == 3
+
+
 def test_init_overwrites_nothing_and_finds_paths_from_where_it_was_typed(project):
     with pytest.raises(OrgtrlError, match="already exists"):
         init_project(Path(), "demo", [])

@@ -9,8 +9,10 @@ import orgtrl
 from orgtrl.commands.project import configure
 from orgtrl.errors import OrgtrlError
 from orgtrl.files import digest_path, read_json
+from orgtrl.saved_model import SavedModel
 from orgtrl.tensor_files import read_tensors
 from orgtrl.training.word_vectors import read_word_vectors
+from orgtrl.vocabulary import SPECIALS
 from tests import tiny
 
 TABLE = Path("data/raw/annotations/captions.csv")
@@ -79,7 +81,8 @@ def test_a_nan_loss_stops_training_and_keeps_the_last_good_model(new_project):
 
 def test_the_modern_ingredients_train_and_caption_as_in_the_pipeline(new_project, models):
     new_project(model__word_prior=models / "siglip", model__feature_noise=0.1)
-    configure(Path(), None, ["predict.samples=16", "predict.neighbours=2"])
+    configure(Path(), None, ["model.layer_norm=true", "model.concepts=true", "predict.samples=16"])
+    configure(Path(), None, ["predict.neighbours=2", "predict.neighbour_votes=regression"])
     tiny.run_stages(*tiny.up_to("predict"))
     captioner = orgtrl.load("data/model")
     for colour, item in zip(tiny.COLOURS, read_json(Path("reports/predictions.json")), strict=True):
@@ -87,6 +90,15 @@ def test_the_modern_ingredients_train_and_caption_as_in_the_pipeline(new_project
             colour in item["caption"] == captioner.caption(f"features/{item['image_id']}.npy").text
         )
     assert "training caption" in Path("data/model/README.md").read_text()
+
+
+def test_training_starts_from_the_frequencies_of_the_commonest_words(new_project):
+    new_project(dataset__max_vocabulary=2, train__epochs=1, train__learning_rate=1e-9)
+    tiny.run_stages(*tiny.up_to("train"))
+    model = SavedModel.read(Path("data/trained"), torch.device("cpu"))
+    assert model.vocabulary.words == [*SPECIALS, "a", "box"]
+    counts = 1 + torch.tensor([0, 36, 108, 24, 24])  # in 36 captions of 156 words
+    torch.testing.assert_close(model.network.decoder.output.bias.exp(), counts / counts.sum())
 
 
 def test_random_weights_are_marked_all_the_way(new_project, no_java):

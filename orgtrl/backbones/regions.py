@@ -37,9 +37,8 @@ def align_regions(levels: Sequence[Tensor], proposals: Tensor, detectron2: bool)
 
     if detectron2:
         bins = pixels.new_empty(len(boxes), _BINS**2, pixels.shape[1])
-        grids, grid_of = (
-            (spans / _BINS).ceil().clamp(min=1).int().unique(dim=0, return_inverse=True)
-        )
+        samples = (spans / _BINS).ceil().clamp(min=1).int()
+        grids, grid_of = samples.unique(dim=0, return_inverse=True)
         for number, grid in enumerate(grids.tolist()):
             n = (grid_of == number).nonzero()[:, 0]
             bins[n] = _bins(pixels, origins[n], sizes[n], corners[n] - 0.5, spans[n], grid)

@@ -33,6 +33,8 @@ def prepare(settings: DatasetSettings, needs_videos: bool, output: Path) -> None
     vocabulary = Vocabulary.build(
         corpora[0].sentences(), settings.min_count, *settings.text_rules()
     )
+    if settings.max_vocabulary != "all":
+        vocabulary = vocabulary.commonest(settings.max_vocabulary)
     if len(vocabulary) == len(SPECIALS):
         raise OrgtrlError(
             f"no word is in the training captions of {settings.annotations} "

@@ -16,6 +16,7 @@ class DatasetSettings:
     max_words: Literal["auto"] | Annotated[int, Range(1, 256)] = "auto"
     punctuation: Literal["auto", "keep", "remove"] = "auto"
     min_count: Positive = 2
+    max_vocabulary: Positive | Literal["all"] = "all"
 
     def text_rules(self) -> tuple[int, bool]:
         """The word limit and whether punctuation is kept. `auto` is the paper's rule (4.2)."""

@@ -6,40 +6,28 @@ samples, and the captions of the most similar training videos.
 
 import numpy as np
 from torch import Tensor
-from torch.nn import functional as F
 
 from orgtrl.cider import References, WordIds, without_end
 from orgtrl.decoding.endings import Endings
+from orgtrl.decoding.neighbours import NearestVideos
 from orgtrl.decoding.settings import PredictSettings
+from orgtrl.model.word_prior import WordPrior
 from orgtrl.saved_model import Neighbours
 from orgtrl.vocabulary import PAD, Vocabulary
 
-# Judged by features, so that it holds under any file name, and after extraction on other hardware.
-_SAME_VIDEO = 0.995
-
-
-def video_vectors(frames: Tensor) -> Tensor:
-    return frames.float().mean(1).cpu()
-
 
 class Consensus:
-    def __init__(self, training: Neighbours, words: Vocabulary, settings: PredictSettings) -> None:
+    def __init__(
+        self,
+        training: Neighbours,
+        words: Vocabulary,
+        settings: PredictSettings,
+        prior: WordPrior | None = None,
+    ) -> None:
         self.settings = settings
         self.references = References(training.captions, WordIds(words))
         self.endings = Endings(self.references.tokens)
-        vectors = training.vectors.float()
-        self.mean, deviation = vectors.mean(0), vectors.std(0, correction=0)
-        self.deviation = deviation.clamp(min=0.1 * float(deviation.mean()) + 1e-6)
-        self.vectors = self._unit(vectors)
-
-    def _unit(self, vectors: Tensor) -> Tensor:
-        return F.normalize((vectors - self.mean) / self.deviation, dim=-1)
-
-    def nearest(self, vector: Tensor) -> np.ndarray:
-        """The most similar training videos, never the video itself."""
-        similarity = (self.vectors @ self._unit(vector)).numpy()
-        order = np.argsort(-similarity, kind="stable")
-        return order[similarity[order] < _SAME_VIDEO][: self.settings.neighbours]
+        self.nearest = NearestVideos(training.vectors, prior, settings)
 
     def rank(
         self, vector: Tensor, candidates: np.ndarray, samples: np.ndarray
@@ -50,12 +38,14 @@ class Consensus:
         dangles = self.endings.dangle(candidates)
         candidates = candidates if dangles.all() else candidates[~dangles]
 
-        captions, owners = self.references.of(self.nearest(vector))
+        videos, votes = self.nearest(vector)
+        captions, owners = self.references.of(videos)
         own = without_end(samples if len(samples) else candidates)
         share = (self.settings.neighbour_weight if len(samples) else 1) if len(captions) else 0
         scores = (1 - share) * self._expected(candidates, own, np.ones(len(own)))
-        if share:  # each video counts the same, however many captions it has
-            scores += share * self._expected(candidates, captions, 1 / np.bincount(owners)[owners])
+        if share:  # a video's captions share its vote, however many they are
+            weights = (votes / np.bincount(owners))[owners]
+            scores += share * self._expected(candidates, captions, weights)
         return [(candidates[n], 100 * scores[n]) for n in np.argsort(-scores, kind="stable")]
 
     def _expected(

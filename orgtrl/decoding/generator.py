@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from orgtrl.decoding.consensus import Consensus, video_vectors
+from orgtrl.decoding.consensus import Consensus
+from orgtrl.decoding.neighbours import video_vectors
 from orgtrl.decoding.search import beam_search, sample
 from orgtrl.decoding.settings import PredictSettings
 from orgtrl.model.encoder import Inputs
@@ -34,7 +35,8 @@ class Generator:
         self.batch = max(1, min(256, rows // max(settings.beam_size, settings.samples)))
         self.consensus = None
         if model.neighbours:
-            self.consensus = Consensus(model.neighbours, model.vocabulary, settings)
+            prior = model.network.encoder.word_prior
+            self.consensus = Consensus(model.neighbours, model.vocabulary, settings, prior)
         # Every video gets the same draws, so its caption depends on nothing but its features.
         shape = (2, 1, settings.samples, model.vocabulary.max_words + 1)
         self.draws = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(self.device)

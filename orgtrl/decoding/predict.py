@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 
 from orgtrl.corpus import Corpus
-from orgtrl.decoding.consensus import video_vectors
 from orgtrl.decoding.generator import Generator
+from orgtrl.decoding.neighbours import video_vectors
 from orgtrl.decoding.settings import PredictSettings
 from orgtrl.features import Features
 from orgtrl.files import write_json

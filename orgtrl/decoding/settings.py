@@ -1,7 +1,7 @@
 """The `predict` section of params.yaml."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from orgtrl.params import Count, Range, Share
 
@@ -12,6 +12,7 @@ class PredictSettings:
     samples: Annotated[int, Range(0, 2048)] = 0
     neighbours: Count = 0
     neighbour_weight: Share = 0.3
+    neighbour_votes: Literal["equal", "regression"] = "equal"
 
     @property
     def uses_consensus(self) -> bool:

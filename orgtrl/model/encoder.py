@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from orgtrl.model.alignment import align
 from orgtrl.model.graph import ObjectGraph
 from orgtrl.model.settings import ModelSettings
-from orgtrl.model.word_prior import WordPrior
+from orgtrl.model.standardise import mean_and_scale
+from orgtrl.model.word_prior import WordPrior, concepts_of
 
 # `frames` [V, L, dim] is appearance and motion side by side. With objects, there are also
 # `objects` [V, L, N, dim] and `mask` [V, L, N].
 Inputs = Mapping[str, Tensor]
+_CONCEPT_DROPOUT = 0.5
 
 
 @dataclass
@@ -46,10 +49,7 @@ class Projection(nn.Module):
 
     def fit(self, samples: Tensor) -> None:
         if self.standardise and len(samples):
-            deviation, mean = torch.std_mean(samples.float(), 0, correction=0)
-            self.mean.copy_(mean)
-            # The floor keeps a feature that hardly varied in training from exploding later.
-            self.scale.copy_(1 / deviation.clamp(min=0.1 * float(deviation.mean()) + 1e-6))
+            self.mean, self.scale = mean_and_scale(samples)
 
     def forward(self, features: Tensor) -> Tensor:
         if self.standardise:
@@ -62,14 +62,31 @@ class Projection(nn.Module):
         return self.linear(features)
 
 
+class Concepts(nn.Module):
+    """The words that fit a frame unusually well, as a second way into the hidden space."""
+
+    def __init__(self, vocabulary_size: int, settings: ModelSettings) -> None:
+        super().__init__()
+        self.linear = nn.Linear(vocabulary_size, settings.hidden_size, bias=False)
+
+    def forward(self, fits: Tensor) -> Tensor:
+        concepts = concepts_of(fits) * fits.shape[-1] ** 0.5  # as large as standardised features
+        kept = F.dropout(torch.ones_like(concepts[:, :1]), _CONCEPT_DROPOUT, self.training)
+        return self.linear(concepts * kept)
+
+
 class Encoder(nn.Module):
     def __init__(
         self, settings: ModelSettings, vocabulary_size: int, dims: Mapping[str, int]
     ) -> None:
         super().__init__()
+        self.layer_norm = settings.layer_norm
         self.frames = Projection(dims["appearance"] + dims.get("motion", 0), settings)
         has_prior = settings.word_prior != "none"
         self.word_prior = WordPrior(vocabulary_size, dims["appearance"]) if has_prior else None
+        self.concepts = (
+            Concepts(vocabulary_size, settings) if has_prior and settings.concepts else None
+        )
         self.has_objects = "objects" in dims
         if self.has_objects:
             neighbours = None if settings.neighbours == "all" else settings.neighbours
@@ -83,15 +100,24 @@ class Encoder(nn.Module):
             self.objects.fit(inputs["objects"][inputs["mask"]])
 
     def forward(self, inputs: Inputs) -> Encoding:
-        frames = self.frames(inputs["frames"]).relu()
-        fits = self.word_prior(inputs["frames"]) if self.word_prior else None
+        frames = self.frames(inputs["frames"])
+        if self.concepts and self.word_prior:
+            frames = frames + self.concepts(self.word_prior(inputs["frames"]))
+        frames = _normalised(frames) if self.layer_norm else frames.relu()
+        fits = self.word_prior(inputs["frames"].float().mean(1)) if self.word_prior else None
         if not self.has_objects:
             return Encoding(frames, None, fits)
         objects, mask = inputs["objects"], inputs["mask"]
         # Not rectified: vectors that are all positive look alike, and then share their neighbours.
-        enhanced, edges = self.graph(self.objects(objects), mask)
+        nodes = self.objects(objects)
+        enhanced, edges = self.graph(_normalised(nodes) if self.layer_norm else nodes, mask)
         matches = align(objects, mask)
         firsts = torch.arange(0, mask.numel(), mask.shape[-1], device=mask.device)
         places = (matches.flatten(0, 1) + firsts[:, None]).flatten()
         tracks = enhanced.flatten(0, 2).index_select(0, places).view(enhanced.shape)
         return Encoding(frames, Objects(tracks, mask[:, 0], matches, edges), fits)
+
+
+def _normalised(features: Tensor) -> Tensor:
+    """Mean 0 and deviation 1/2, however large a high learning rate makes the projection."""
+    return F.layer_norm(features, features.shape[-1:]).to(features.dtype) / 2

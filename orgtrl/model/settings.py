@@ -16,5 +16,7 @@ class ModelSettings:
     embedding_size: Width = 300
     dropout: Annotated[float, Range(0, 0.95)] = 0.5
     standardise: bool = False
+    layer_norm: bool = False
     feature_noise: Annotated[float, Range(0, 10)] = 0.0
     word_prior: str = "none"
+    concepts: bool = False

@@ -18,17 +18,29 @@ class WordPrior(nn.Module):
         self.register_buffer("words", torch.zeros(vocabulary_size, appearance_size))
         self.register_buffer("usual", torch.zeros(vocabulary_size))
 
-    def fit(self, embeddings: Tensor, frames: Tensor) -> None:
+    def fit(self, embeddings: Tensor, videos: Tensor) -> None:
         """Scale the embeddings so that, over training videos, a fit has mean 0 and deviation 1."""
-        known, unit = embeddings.any(1), F.normalize(embeddings, dim=1)
-        self.words[known] = unit[known] - unit[known].mean(0)
-        fits = self(frames)
+        known = embeddings.any(1)
+        self.words[known] = _whitened(F.normalize(embeddings[known], dim=1))
+        fits = self(videos)
         deviation = fits[:, known].std(0, correction=0).mean().clamp(min=1e-3)
         self.words /= deviation
         self.usual.copy_(fits.mean(0) / deviation)
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """frames [V, L, dim], which begin with appearance, to each word's fit [V, D]."""
-        with torch.autocast(frames.device.type, enabled=False):  # the cosines differ only slightly
-            video = frames[..., : self.words.shape[1]].to(self.words.dtype).mean(1)
-            return F.normalize(video, dim=1) @ self.words.T - self.usual
+    def forward(self, features: Tensor) -> Tensor:
+        """Features [..., dim], which begin with appearance, to each word's fit [..., D]."""
+        with torch.autocast(features.device.type, enabled=False):  # cosines differ only slightly
+            appearance = features[..., : self.words.shape[1]].to(self.words.dtype)
+            return F.normalize(appearance, dim=-1) @ self.words.T - self.usual
+
+
+def concepts_of(fits: Tensor) -> Tensor:
+    """A unit vector of the fits that stand out. The many ordinary ones are mostly noise."""
+    return F.normalize((fits - 1).relu().square(), dim=-1)
+
+
+def _whitened(embeddings: Tensor) -> Tensor:
+    """Damp the few directions in which all words vary, which say little about any one of them."""
+    left, strengths, right = torch.linalg.svd(embeddings - embeddings.mean(0), full_matrices=False)
+    typical = strengths.square().mean().sqrt().clamp(min=1e-6)
+    return left * (strengths / (strengths + typical)) @ right

@@ -1,4 +1,5 @@
 # The best captions that we get from hub-hosted backbones. docs/results.md has what each part adds.
+dataset: {max_vocabulary: 3000}
 frames: {keyframes: 8}
 appearance: {backend: transformers, source: google/siglip2-base-patch16-224}
 motion: {backend: none, source: none}
@@ -6,17 +7,20 @@ objects: {backend: none, source: none}
 teacher: {model: none}
 model:
   graph: none
+  hidden_size: 384
+  embedding_size: 192
   dropout: 0.4
   standardise: true
+  layer_norm: true
   feature_noise: 1.0
   word_prior: google/siglip2-base-patch16-224
+  concepts: true
 train:
   kl_weight: 0.0
-  epochs: 24
+  epochs: 12
   patience: 0
-  batch_size: 512
-  min_epoch_steps: 24
-  learning_rate: 0.002
-  weight_decay: 0.2
-  weight_average: 0.998
-predict: {samples: 256, neighbours: 50, neighbour_weight: 0.4}
+  batch_size: 256
+  min_epoch_steps: 48
+  learning_rate: 0.003
+  weight_average: 0.999
+predict: {samples: 512, neighbours: 50, neighbour_weight: 0.5, neighbour_votes: regression}

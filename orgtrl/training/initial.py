@@ -15,9 +15,9 @@ from orgtrl.saved_model import SavedModel
 from orgtrl.training.image_text import word_embeddings
 from orgtrl.training.settings import TrainSettings
 from orgtrl.training.word_vectors import read_word_vectors
-from orgtrl.vocabulary import SPECIALS, Vocabulary
+from orgtrl.vocabulary import PAD, SPECIALS, Vocabulary
 
-_STATISTICS_VIDEOS = 1024
+_STATISTICS_VIDEOS, _STATISTICS_CAPTIONS = 1024, 100_000
 
 
 def new_model(
@@ -31,10 +31,10 @@ def new_model(
     network = CaptionNetwork(shape, len(words), features.dims)
     untrained = [name for name, recipe in features.recipes.items() if recipe.get("untrained")]
     model = SavedModel(network, words, features.recipes, untrained)
+    _start_from_word_frequencies(model, train)
     if shape.standardise or network.encoder.word_prior:
-        videos = features.videos_of(train)
-        spread = videos[:: -(-len(videos) // _STATISTICS_VIDEOS)]
-        inputs = features.inputs(spread, torch.device("cpu"))
+        videos = _spread(features.videos_of(train), _STATISTICS_VIDEOS)
+        inputs = features.inputs(videos, torch.device("cpu"))
         network.encoder.fit(inputs)
         if prior := network.encoder.word_prior:
             embeddings = word_embeddings(shape.word_prior, words)
@@ -43,10 +43,21 @@ def new_model(
                     f"model.word_prior: {shape.word_prior} is {embeddings.shape[1]}-D, so it did "
                     f"not make the {prior.words.shape[1]}-D appearance features"
                 )
-            prior.fit(embeddings, inputs["frames"])
+            prior.fit(embeddings, inputs["frames"].float().mean(1))
     if settings.word_vectors != "none":
         _load_word_vectors(model, settings.word_vectors)
     return model
+
+
+def _spread(items: list[str], at_most: int) -> list[str]:
+    return items[:: -(-len(items) // at_most)]
+
+
+def _start_from_word_frequencies(model: SavedModel, train: Corpus) -> None:
+    """Adam moves a bias too slowly for this, and the LSTMs would saturate to stand in for it."""
+    tokens = model.vocabulary.encode(_spread(train.sentences(), _STATISTICS_CAPTIONS))
+    counts = 1 + np.bincount(tokens[tokens != PAD], minlength=len(model.vocabulary))
+    model.network.decoder.output.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
 
 
 def _load_word_vectors(model: SavedModel, source: str) -> None:

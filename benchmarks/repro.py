@@ -1,0 +1,55 @@
+"""`dvc repro` with nothing to do, in a project of 10,000 videos, against a goal of 5 s."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from benchmarks import workload
+from benchmarks.clips import write_clip
+from benchmarks.measure import Context, Results, race, result
+from orgtrl.commands.project import init_project
+from orgtrl.files import write_json
+
+_VIDEOS, _GOAL_SECONDS = 10_000, 5
+# The smallest model will do: DVC's work depends on the number of files, and not on their size.
+_PARAMS = (
+    "dataset.format=table",
+    "appearance.backend=precomputed",
+    "appearance.source=features.h5",
+    "motion.backend=none",
+    "objects.backend=none",
+    "teacher.model=none",
+    "model.hidden_size=16",
+    "train.epochs=1",
+    "train.batch_size=512",
+)
+
+
+def run(context: Context) -> Results:
+    project = context.scratch / "project"
+    project.mkdir()
+    ids = [f"video{n}" for n in range(_VIDEOS)]
+    with h5py.File(project / "features.h5", "w") as file:
+        for video, rows in zip(ids, np.random.default_rng(0).random((_VIDEOS, 3, 8)), strict=True):
+            file[video] = rows
+    os.chdir(project)
+    init_project(project, "demo", list(_PARAMS))
+    raw = project / "data" / "raw"
+    captions = dict(zip(ids, workload.captions(_VIDEOS, each=2), strict=True))
+    write_json(raw / "annotations" / "captions.json", captions)
+    write_clip(context.scratch / "clip.mp4", (64, 48), frames=4)
+    clip = (context.scratch / "clip.mp4").read_bytes()
+    for video in ids:
+        (raw / "videos" / f"{video}.mp4").write_bytes(clip)
+
+    def repro() -> None:
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        command = [sys.executable, "-m", "dvc", "repro", "--quiet"]
+        subprocess.run(command, cwd=project, env={**os.environ, "PATH": path}, check=True)
+
+    (seconds,) = race(repro)  # its warm-up runs the pipeline
+    yield "repro", result(60 / seconds, 60 / _GOAL_SECONDS, "runs/min", seconds=seconds)
