@@ -407,6 +407,7 @@ stages:
       - reports/val_predictions.json
     deps:
       - data/dataset/train.json
+      - data/dataset/train_missing.json
       - data/dataset/val.json
       - data/dataset/test.json
       - data/features/appearance.zarr
@@ -419,6 +420,7 @@ stages:
       - orgtrl/decoding/consensus.py
       - orgtrl/decoding/endings.py
       - orgtrl/decoding/generator.py
+      - orgtrl/decoding/missing_videos.py
       - orgtrl/decoding/neighbours.py
       - orgtrl/decoding/predict.py
       - orgtrl/decoding/search.py

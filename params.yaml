@@ -78,3 +78,4 @@ predict:
   neighbours: 0
   neighbour_weight: 0.3                 # the neighbours' share of the vote
   neighbour_votes: equal                # or regression, which weighs each neighbour
+  missing_videos: false                 # training videos without a file are neighbours too

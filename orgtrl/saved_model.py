@@ -19,7 +19,8 @@ FILES = ("*.json", "neighbours.safetensors", "model.safetensors")
 _NEIGHBOURS_NOTICE = """\
 This model decodes by consensus, so it carries its training data: `neighbours.json` holds every
 training caption, word for word, and `neighbours.safetensors` a feature vector for each training
-video. Share this folder only where you may share those.
+video. With `missing_videos`, it holds captions of videos that had no file too. Share this folder
+only where you may share those.
 """
 
 

@@ -7,6 +7,7 @@ from pycocoevalcap.cider.cider import Cider
 
 from orgtrl.cider import References, WordIds
 from orgtrl.decoding.consensus import Consensus
+from orgtrl.decoding.missing_videos import with_missing_videos
 from orgtrl.decoding.neighbours import NearestVideos
 from orgtrl.decoding.settings import PredictSettings
 from orgtrl.saved_model import Neighbours
@@ -66,6 +67,15 @@ def test_regression_makes_copies_of_a_video_share_one_vote():
         return weights[videos < copies].sum() / weights.sum()
 
     assert 0.3 < votes(10) < 0.5 and votes(30) < 1.3 * votes(10)
+
+
+def test_a_missing_video_lies_near_those_that_are_described_alike():
+    present = Neighbours(torch.eye(3), [["a man runs"], ["a dog runs"], ["a ball"]])
+    missing = [["unheard of"], ["dog"], ["a ball with a ball"], ["man", "a man"]]
+    joined = with_missing_videos(present, missing, VOCABULARY)
+    assert joined.captions[:3] == present.captions and joined.vectors[:3].equal(present.vectors)
+    nearest = {c[0]: int(v.argmax()) for c, v in zip(joined.captions, joined.vectors, strict=True)}
+    assert len(nearest) == 6 and [nearest[c[0]] for c in missing[1:]] == [1, 2, 0]
 
 
 @pytest.mark.parametrize(("weight", "expected"), [(0, "a ball"), (1, "a dog runs")])

@@ -92,6 +92,14 @@ def test_the_modern_ingredients_train_and_caption_as_in_the_pipeline(new_project
     assert "training caption" in Path("data/model/README.md").read_text()
 
 
+def test_only_missing_videos_of_the_training_split_become_neighbours(new_project):
+    new_project(train__epochs=1, predict__neighbours=3, predict__missing_videos=True)
+    gone = [(f"gone_{split}", f"a red {split}", split) for split in ("train", "val", "test")]
+    tiny.write_table(TABLE, tiny.rows() + gone)
+    tiny.run_stages(*tiny.up_to("predict"))
+    assert read_json(Path("data/model/neighbours.json"))[12:] == [["a red train"]]
+
+
 def test_training_starts_from_the_frequencies_of_the_commonest_words(new_project):
     new_project(dataset__max_vocabulary=2, train__epochs=1, train__learning_rate=1e-9)
     tiny.run_stages(*tiny.up_to("train"))

@@ -11,7 +11,7 @@ from orgtrl.datasets.matching import FileFinder, id_as_spelled
 from orgtrl.datasets.settings import DatasetSettings
 from orgtrl.datasets.splits import split_by_hash
 from orgtrl.errors import OrgtrlError
-from orgtrl.files import replacing
+from orgtrl.files import replacing, write_json
 from orgtrl.progress import note
 from orgtrl.video.listing import list_videos, without_suffix
 from orgtrl.videos import SPLITS, VideoList
@@ -51,6 +51,8 @@ def prepare(settings: DatasetSettings, needs_videos: bool, output: Path) -> None
         vocabulary.write(scratch / "vocabulary.json")
         for corpus in corpora:
             corpus.write(scratch)
+        missing_captions = {video: annotations[video].captions for video in corpora[0].missing}
+        write_json(scratch / "train_missing.json", missing_captions)
     for corpus in corpora:
         found, missing = len(corpus.captions), len(corpus.missing)
         where = f"; the rest are under `missing` in {output / corpus.split}.json" if missing else ""

@@ -7,10 +7,11 @@ import torch
 
 from orgtrl.corpus import Corpus
 from orgtrl.decoding.generator import Generator
+from orgtrl.decoding.missing_videos import with_missing_videos
 from orgtrl.decoding.neighbours import video_vectors
 from orgtrl.decoding.settings import PredictSettings
 from orgtrl.features import Features
-from orgtrl.files import write_json
+from orgtrl.files import read_json, write_json
 from orgtrl.progress import progress
 from orgtrl.runtime import default_device
 from orgtrl.saved_model import Neighbours, SavedModel
@@ -31,6 +32,9 @@ def predict(
     model.decoding = asdict(settings)
     if settings.uses_consensus:
         model.neighbours = training_videos(features, Corpus.read(dataset, "train"))
+        if settings.missing_videos:
+            missing = list(read_json(dataset / "train_missing.json").values())
+            model.neighbours = with_missing_videos(model.neighbours, missing, model.vocabulary)
     generator = Generator(model)
     for split, path in predictions.items():
         videos = features.videos_of(Corpus.read(dataset, split))

@@ -13,6 +13,7 @@ class PredictSettings:
     neighbours: Count = 0
     neighbour_weight: Share = 0.3
     neighbour_votes: Literal["equal", "regression"] = "equal"
+    missing_videos: bool = False
 
     @property
     def uses_consensus(self) -> bool:

@@ -18,9 +18,14 @@ model:
 train:
   kl_weight: 0.0
   epochs: 12
-  patience: 0
+  patience: 3
   batch_size: 256
   min_epoch_steps: 48
   learning_rate: 0.003
   weight_average: 0.999
-predict: {samples: 512, neighbours: 50, neighbour_weight: 0.5, neighbour_votes: regression}
+predict:
+  samples: 512
+  neighbours: 50
+  neighbour_weight: 0.7
+  neighbour_votes: regression
+  missing_videos: true
