@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import h5py
@@ -36,8 +37,8 @@ def run(context: Context) -> Results:
     with h5py.File(project / "features.h5", "w") as file:
         for video, rows in zip(ids, np.random.default_rng(0).random((_VIDEOS, 3, 8)), strict=True):
             file[video] = rows
-    os.chdir(project)
-    init_project(project, "demo", list(_PARAMS))
+    with chdir(project):  # paths in params are taken from the current folder
+        init_project(project, "demo", list(_PARAMS))
     raw = project / "data" / "raw"
     captions = dict(zip(ids, workload.captions(_VIDEOS, each=2), strict=True))
     write_json(raw / "annotations" / "captions.json", captions)

@@ -84,9 +84,8 @@ class Encoder(nn.Module):
         self.frames = Projection(dims["appearance"] + dims.get("motion", 0), settings)
         has_prior = settings.word_prior != "none"
         self.word_prior = WordPrior(vocabulary_size, dims["appearance"]) if has_prior else None
-        self.concepts = (
-            Concepts(vocabulary_size, settings) if has_prior and settings.concepts else None
-        )
+        has_concepts = has_prior and settings.concepts
+        self.concepts = Concepts(vocabulary_size, settings) if has_concepts else None
         self.has_objects = "objects" in dims
         if self.has_objects:
             neighbours = None if settings.neighbours == "all" else settings.neighbours
