@@ -6,14 +6,20 @@ import pytest
 import torch
 
 import orgtrl
+from orgtrl.commands.project import configure
 from orgtrl.files import read_json
 from tests import tiny
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_every_stage_runs_on_a_gpu_and_learns(new_project, models, monkeypatch):
+@pytest.mark.parametrize("modern", [False, True])
+def test_every_stage_runs_on_a_gpu_and_learns(new_project, models, monkeypatch, modern):
     monkeypatch.setenv("ORGTRL_DEVICE", "cuda")
     new_project(models, self_critical__epochs=2, predict__samples=16, predict__neighbours=2)
+    if modern:
+        parts = [f"model.word_prior={models / 'siglip'}", "model.concepts=true"]
+        configure(Path(), None, [*parts, "model.layer_norm=true"])
+        configure(Path(), None, ["predict.neighbour_votes=regression"])
     tiny.run_stages(*tiny.up_to("predict"))
     captioner = orgtrl.load("data/model")
     for colour, item in zip(tiny.COLOURS, read_json(Path("reports/predictions.json")), strict=True):
