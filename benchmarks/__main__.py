@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME...] [--json FILE] [--peer PATH]"""
+"""python -m benchmarks [NAME...] [--json FILE] [--peer PATH] [--project DIR] [--minutes N]"""
 
 import argparse
 import importlib
@@ -13,7 +13,7 @@ from orgtrl.files import write_json
 from orgtrl.runtime import default_device
 
 USUAL = ("train", "beam", "soft_targets", "cider", "extract")
-LONG = ("epoch", "stream", "repro", "memory")
+LONG = ("epoch", "stream", "repro", "memory", "learning")
 
 
 def main() -> None:
@@ -21,6 +21,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"of {', '.join(USUAL)}; or {', '.join(LONG)}")
     parser.add_argument("--json", type=Path, help="write the results here")
     parser.add_argument("--peer", type=Path, help="a checkout of ImageCaptioning.pytorch")
+    parser.add_argument("--project", type=Path, default=Path(), help="a trained one, for learning")
+    parser.add_argument("--minutes", type=float, default=10, help="of each training in learning")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - {*USUAL, *LONG}:
         parser.error(f"there is no benchmark named {unknown.pop()}")
@@ -28,7 +30,8 @@ def main() -> None:
     for name in arguments.names or USUAL:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["ORGTRL_CACHE"] = f"{scratch}/cache"
-            context = Context(default_device(), Path(scratch), arguments.peer)
+            given = arguments.peer, arguments.project, arguments.minutes
+            context = Context(default_device(), Path(scratch), *given)
             for key, result in importlib.import_module(f"benchmarks.{name}").run(context):
                 results[key] = result
                 print(

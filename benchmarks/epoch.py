@@ -15,11 +15,10 @@ def run(context: Context) -> Results:
     trainer = Trainer(task, plan_of(task.settings))
 
     def epoch(number: int) -> None:
-        task.network.train()
         for batch in prefetch(map(task.load, trainer.epoch(number))):
             trainer.train_step(batch)
-        task.network.eval()
-        task.validate()
+        with trainer.evaluating():
+            task.validate()
 
     first, second = seconds(lambda: epoch(0)), seconds(lambda: epoch(1))
     times = {"seconds": second, "first_epoch_seconds": first}

@@ -19,6 +19,8 @@ class Context:
     device: torch.device
     scratch: Path
     peer: Path | None
+    project: Path
+    minutes: float
 
     @property
     def on_gpu(self) -> bool:

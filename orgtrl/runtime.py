@@ -71,7 +71,11 @@ def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
 
 
 def prefetch(items: Iterable[Item]) -> Iterator[Item]:
-    """Make each item in a thread while the one before it is in use."""
+    """Make each item in a thread while the one before it is in use.
+
+    For work on a CPU, make the items with NumPy. A large torch operation would give the thread an
+    OpenMP team of its own, and with more threads than cores, OpenMP sleeps after every operation.
+    """
     boxed = ([item] for item in items)
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, boxed, None)

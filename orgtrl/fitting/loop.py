@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -90,11 +91,11 @@ class Trainer:
             raise OrgtrlError(f"not every machine sees {checkpoint.path}; share the side cache")
         if self.task.may_keep_start and not self.history:
             self._validate(checkpoint.stage, {"epoch": 0})
+        self.task.network.train()
         log, total = Curves(curves), self.optimiser.total_steps
         with progress(None, checkpoint.stage, "steps", total=total, initial=self.step) as bar:
             while self.step < total and not self._out_of_patience():
                 epoch, done = divmod(self.step, self.epoch_steps)
-                self.task.network.train()
                 for batch in prefetch(map(self.task.load, self.epoch(epoch)[done:])):
                     self.train_step(batch)
                     bar.update()
@@ -116,9 +117,16 @@ class Trainer:
         total = self.loss_sum + torch.nn.utils.get_total_norm(self.weights, math.inf)
         return math.isfinite(total.item())
 
-    def _validate(self, stage: str, row: dict[str, float]) -> None:
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Within the block, the network is the one that would be saved."""
         self.task.network.eval()
         with torch.no_grad(), self.optimiser.averaged():
+            yield
+        self.task.network.train()
+
+    def _validate(self, stage: str, row: dict[str, float]) -> None:
+        with self.evaluating():
             # Every process takes the first one's score, so that all stop together.
             self.history.append(row | distributed.gather(self.task.validate())[0])
             if self.task.metric and self._best_row() is self.history[-1]:

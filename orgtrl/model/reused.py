@@ -25,16 +25,16 @@ class Reused:
         self._link: Tensor | None = None
         if weight.requires_grad and torch.is_grad_enabled():
             self._link = _WeightGradient.apply(weight, self._uses)
-        elif _HAS_ONEDNN and (device, weight.dtype, weight.dim()) == ("cpu", torch.float32, 2):
-            # On AMD processors oneDNN multiplies twice as fast as the default library.
-            self._weight = self._weight.to_mkldnn()
+        # On AMD processors oneDNN multiplies twice as fast as the default library.
+        is_cpu_matrix = (device, weight.dtype, weight.dim()) == ("cpu", torch.float32, 2)
+        self._uses_onednn = _HAS_ONEDNN and is_cpu_matrix
 
     def __call__(self, inputs: Tensor) -> Tensor:
         inputs = inputs.to(self._dtype)
         if self._link is not None:
             return _Product.apply(inputs, self._link, self._weight, self._uses)
-        if self._weight.is_mkldnn:
-            return torch.nn.functional.linear(inputs.to_mkldnn(), self._weight).to_dense()
+        if self._uses_onednn:  # what torch.compile calls, as it needs no copy of either side
+            return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, None, "none", [], "")
         return inputs @ self._weight.mT
 
 

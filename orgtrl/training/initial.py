@@ -75,5 +75,5 @@ def fingerprint(model: SavedModel) -> str:
     """Of the starting weights, and so of every file that went into them."""
     digest = hashlib.sha256()
     for tensor in model.network.state_dict().values():
-        digest.update(tensor.numpy().data)
+        digest.update(tensor.cpu().numpy().data)
     return digest.hexdigest()

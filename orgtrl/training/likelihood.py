@@ -46,7 +46,7 @@ class LikelihoodTask(Task):
     ) -> None:
         train, val = corpora
         self.settings, self.features, self.device = settings, features, default_device()
-        self.network = model.network.to(self.device)
+        self.model, self.network = model, model.network.to(self.device)
         self.validation = Validation(features, train, val, model.vocabulary)
         features.hold(features.videos_of(train) + self.validation.videos, self.device)
 
@@ -111,15 +111,13 @@ def plan_of(settings: TrainSettings) -> Plan:
     )
 
 
-def train(
+def read_task(
     shape: ModelSettings,
     settings: TrainSettings,
     dataset: Path,
     features_folder: Path,
     soft_targets_path: Path,
-    output: Path,
-    curves: Path,
-) -> None:
+) -> LikelihoodTask:
     streams = [name for name in STREAMS if name != "objects" or shape.graph != "none"]
     features = Features(features_folder, streams)
     corpora = Corpus.read(dataset, "train"), Corpus.read(dataset, "val")
@@ -132,11 +130,24 @@ def train(
         note("train: teacher.model is none, so train.kl_weight has no effect")
     if shape.graph != "none" and "objects" not in features.stores:
         note("train: objects.backend is none, so model.graph has no effect")
+    return LikelihoodTask(model, settings, features, corpora, soft_targets)
+
+
+def train(
+    shape: ModelSettings,
+    settings: TrainSettings,
+    dataset: Path,
+    features_folder: Path,
+    soft_targets_path: Path,
+    output: Path,
+    curves: Path,
+) -> None:
+    inputs = [dataset, features_folder, soft_targets_path]
+    task = read_task(shape, settings, *inputs)
+    model = task.model
 
     def save(folder: Path, history: History) -> None:
         replace(model, history=model.history | {"train": history}).write(folder)
 
-    inputs = [dataset, features_folder, soft_targets_path]
     checkpoint = Checkpoint("train", (shape, settings, fingerprint(model)), inputs)
-    task = LikelihoodTask(model, settings, features, corpora, soft_targets)
     Trainer(task, plan_of(settings)).fit(checkpoint, curves, save, output)
