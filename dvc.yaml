@@ -330,7 +330,7 @@ stages:
       - orgtrl/training/initial.py
       - orgtrl/training/likelihood.py
       - orgtrl/training/settings.py
-      - orgtrl/training/validation.py
+      - orgtrl/training/task.py
       - orgtrl/training/word_vectors.py
       - orgtrl/vocabulary.py
       - stages/runner.py
@@ -392,7 +392,7 @@ stages:
       - orgtrl/training/batches.py
       - orgtrl/training/self_critical.py
       - orgtrl/training/settings.py
-      - orgtrl/training/validation.py
+      - orgtrl/training/task.py
       - orgtrl/vocabulary.py
       - stages/runner.py
       - stages/self_critical.py

@@ -7,13 +7,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import Context
-from orgtrl.errors import without_traceback
+from benchmarks.measure import Context, Results
+from orgtrl.errors import OrgtrlError, without_traceback
 from orgtrl.files import write_json
+from orgtrl.progress import note
 from orgtrl.runtime import default_device
 
 USUAL = ("train", "beam", "soft_targets", "cider", "extract")
-LONG = ("epoch", "stream", "repro", "memory", "learning")
+LONG = ("backends", "paths", "epoch", "stream", "repro", "memory", "learning")
 
 
 def main() -> None:
@@ -27,20 +28,28 @@ def main() -> None:
     if unknown := set(arguments.names) - {*USUAL, *LONG}:
         parser.error(f"there is no benchmark named {unknown.pop()}")
     results: dict[str, Any] = {}
+    failed = []
     for name in arguments.names or USUAL:
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["ORGTRL_CACHE"] = f"{scratch}/cache"
-            given = arguments.peer, arguments.project, arguments.minutes
-            context = Context(default_device(), Path(scratch), *given)
-            for key, result in importlib.import_module(f"benchmarks.{name}").run(context):
+        try:
+            for key, result in _run(name, arguments):
                 results[key] = result
-                print(
-                    key,
-                    *(f"{k}={v:.4g}" if k != "unit" else v for k, v in result.items()),
-                    flush=True,
-                )
+                figures = (f"{k}={v:.4g}" if k != "unit" else v for k, v in result.items())
+                print(key, *figures, flush=True)
+        except OrgtrlError as error:  # the others are still worth their time
+            note(f"{name}: {error}")
+            failed.append(name)
         if arguments.json:
             write_json(arguments.json, results)
+    if failed:
+        raise OrgtrlError(f"these benchmarks failed: {', '.join(failed)}")
+
+
+def _run(name: str, arguments: argparse.Namespace) -> Results:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["ORGTRL_CACHE"] = f"{scratch}/cache"
+        given = arguments.peer, arguments.project, arguments.minutes
+        context = Context(default_device(), Path(scratch), *given)
+        yield from importlib.import_module(f"benchmarks.{name}").run(context)
 
 
 if __name__ == "__main__":

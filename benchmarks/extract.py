@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from benchmarks import workload
 from benchmarks.clips import write_clip
 from benchmarks.measure import Context, Results, require_agreement, result, seconds
 from orgtrl.backbones.base import Backbone, Outputs
-from orgtrl.backbones.detector import Detector
+from orgtrl.backbones.objects import torchvision
 from orgtrl.backbones.rcnn import padded_for_pyramid
 from orgtrl.backbones.settings import (
     AppearanceSettings,
@@ -42,26 +42,30 @@ _VIDEOS = {  # ours, and the baseline's
 
 
 def run(context: Context) -> Results:
-    path = context.scratch / "video.mp4"
-    write_clip(path)
     times = []
     for stream, settings in _STREAMS.items():
-        recipe = make_recipe(stream, settings, workload.KEYFRAMES)
-        engine = Engine(build_backbone(stream, recipe), context.device)
-        plain = build_backbone(stream, recipe).to(context.device)
-        ours, theirs, busy = _race(engine, plain, path, *_VIDEOS[context.device.type][stream])
+        ours, theirs, busy = race_stream(context, stream, settings)
         times.append([ours, theirs, ours * busy])
-        more = {"gpu_busy": busy} if context.on_gpu else {}
-        yield f"extract_{stream}", result(1 / ours, 1 / theirs, "videos/s", **more)
+        yield f"extract_{stream}", stream_result(context, ours, theirs, busy)
     ours, theirs, busy = np.sum(times, 0)
-    more = {"gpu_busy": busy / ours} if context.on_gpu else {}
-    yield "extract", result(1 / ours, 1 / theirs, "videos/s", **more)
+    yield "extract", stream_result(context, ours, theirs, busy / ours)
 
 
-def _race(
-    engine: Engine, plain: Backbone, path: Path, our_count: int, their_count: int
+def stream_result(context: Context, ours: float, theirs: float, busy: float) -> dict[str, Any]:
+    more = {"gpu_busy": busy} if context.on_gpu else {}
+    return result(1 / ours, 1 / theirs, "videos/s", **more)
+
+
+def race_stream(
+    context: Context, stream: str, settings: StreamSettings
 ) -> tuple[float, float, float]:
     """Seconds a video for each side, and the share of our time in which the GPU was busy."""
+    recipe = make_recipe(stream, settings, workload.KEYFRAMES)
+    engine = Engine(build_backbone(stream, recipe), context.device)
+    plain = build_backbone(stream, recipe).to(context.device)
+    our_count, their_count = _VIDEOS[context.device.type][stream]
+    path = context.scratch / "video.mp4"
+    write_clip(path)
     found: list[Any] = []
     expected: list[Outputs] = []
     with DecoderPool() as pool:
@@ -91,8 +95,8 @@ def _race(
 
 
 def _run_plainly(backbone: Backbone, clips: Tensor) -> Outputs:
-    """For the detector, torchvision's own steps, which give features for 5 detections a frame."""
-    if not isinstance(backbone, Detector):
+    """For its detector, torchvision's own steps, which give features for 5 detections a frame."""
+    if not isinstance(backbone, torchvision.Network):
         return backbone(clips)
     model: Any = backbone.model
     heads, size = model.roi_heads, (clips.shape[-2], clips.shape[-1])
@@ -123,8 +127,8 @@ def _compare(ours: Outputs, theirs: Outputs) -> None:
     if "boxes" in ours:
         # Untrained scores all but tie, so rounding changes the picks: compare those in common.
         distance = (ours["boxes"][:, :, None] - theirs["boxes"][:, None]).abs().amax(-1)
-        frame, our, their = (distance < 2e-3).nonzero().T
-        require_agreement("the chosen objects", 1 - len(frame) / ours["mask"].numel(), 0.5)
+        frame, our, their = ((distance < 2e-3) * ours["mask"][..., None]).nonzero().T
+        require_agreement("the chosen objects", 1 - len(frame) / ours["mask"].sum().item(), 0.5)
         pair = ours["features"][frame, our], theirs["features"][frame, their]
     else:
         pair = ours["features"], theirs["features"]
@@ -141,8 +145,10 @@ def _gpu_busy(on_gpu: bool) -> Iterator[list[float]]:
         while on_gpu and not done.wait(0.05):
             readings.append(torch.cuda.utilization() / 100)
 
-    threading.Thread(target=watch).start()
-    try:
-        yield readings
-    finally:
-        done.set()
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch)
+        try:
+            yield readings
+        finally:
+            done.set()
+        watching.result()  # a failure to read must not pass for an idle GPU

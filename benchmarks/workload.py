@@ -33,6 +33,11 @@ def captions(videos: int, each: int = 20, seed: int = 0) -> list[list[str]]:
     return [texts[start : start + each] for start in range(0, count, each)]
 
 
+def corpora(videos: int, each: int = 20) -> tuple[Corpus, Corpus]:
+    train = Corpus("train", {f"video{n}": own for n, own in enumerate(captions(videos, each))}, [])
+    return train, Corpus("val", dict(list(train.captions.items())[:497]), [])
+
+
 def write_features(folder: Path, videos: int, shapes: dict[str, tuple[int, ...]]) -> None:
     rng = np.random.default_rng(0)
     for stream in PAPER_SHAPES:
@@ -49,8 +54,7 @@ def training_task(
     folder: Path, videos: int, objects: bool = True, teacher: bool = True, each: int = 20
 ) -> LikelihoodTask:
     """The `train` stage's own task with the `paper` preset's settings, over `write_features`."""
-    train = Corpus("train", {f"video{n}": own for n, own in enumerate(captions(videos, each))}, [])
-    val = Corpus("val", dict(list(train.captions.items())[:497]), [])
+    train, val = corpora(videos, each)
     features = Features(folder, [name for name in PAPER_SHAPES if objects or name != "objects"])
     soft_targets = None
     if teacher:

@@ -1,5 +1,6 @@
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -141,3 +142,13 @@ def test_glove_starts_the_embedding_and_reports_its_coverage(new_project, capsys
     assert np.array_equal(read_word_vectors("glove.txt", ["a"], 3)["a"], [1, 2, 3])
     with pytest.raises(OrgtrlError, match="no 300-D vector"):
         read_word_vectors("glove.txt", ["a"], 300)
+
+
+def test_glove_is_read_again_only_for_other_words_or_content(in_folder):
+    Path("glove.txt").write_text("a 1 2\nb 3 4\n")
+    read_word_vectors("glove.txt", ["a"], 2)
+    with mock.patch("orgtrl.training.word_vectors._read_glove", side_effect=AssertionError):
+        assert read_word_vectors("glove.txt", ["a"], 2)["a"].tolist() == [1, 2]
+    assert read_word_vectors("glove.txt", ["a", "b"], 2)["b"].tolist() == [3, 4]
+    Path("glove.txt").write_text("a 5 6\nb 3 4\n")
+    assert read_word_vectors("glove.txt", ["a"], 2)["a"].tolist() == [5, 6]

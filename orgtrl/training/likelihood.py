@@ -12,30 +12,25 @@ from orgtrl.corpus import Corpus
 from orgtrl.features import Features
 from orgtrl.fitting.checkpoint import Checkpoint
 from orgtrl.fitting.gradients import Batch
-from orgtrl.fitting.loop import History, Task, Trainer
+from orgtrl.fitting.loop import History, Trainer
 from orgtrl.fitting.optimiser import Plan
 from orgtrl.losses import caption_loss
-from orgtrl.model.network import CaptionNetwork
 from orgtrl.model.settings import ModelSettings
 from orgtrl.progress import note
-from orgtrl.runtime import default_device, to_device
+from orgtrl.runtime import to_device
 from orgtrl.saved_model import SavedModel
 from orgtrl.soft_targets import SoftTargets
 from orgtrl.store import STREAMS
 from orgtrl.training.batches import rounded_length, shuffled_batches
 from orgtrl.training.initial import fingerprint, new_model
 from orgtrl.training.settings import TrainSettings
-from orgtrl.training.validation import Validation
+from orgtrl.training.task import CaptionTask
 from orgtrl.vocabulary import PAD, Vocabulary
 
 _GPU_MULTIPLE = 4  # of videos and of words in a batch, so that a few CUDA graphs serve all batches
 
 
-class LikelihoodTask(Task):
-    network: CaptionNetwork
-    metric = "val_cider"
-    uses_graphs = True
-
+class LikelihoodTask(CaptionTask):
     def __init__(
         self,
         model: SavedModel,
@@ -44,12 +39,8 @@ class LikelihoodTask(Task):
         corpora: tuple[Corpus, Corpus],
         soft_targets: SoftTargets | None,
     ) -> None:
-        train, val = corpora
-        self.settings, self.features, self.device = settings, features, default_device()
-        self.model, self.network = model, model.network.to(self.device)
-        self.validation = Validation(features, train, val, model.vocabulary)
-        features.hold(features.videos_of(train) + self.validation.videos, self.device)
-
+        super().__init__(model, features, corpora)
+        self.settings, train = settings, corpora[0]
         self.videos = list(train.captions)
         counts = [len(captions) for captions in train.captions.values()]
         self.owners = np.arange(len(counts)).repeat(counts)
@@ -94,9 +85,6 @@ class LikelihoodTask(Task):
             kl_weight = self.settings.kl_weight
         log_probs, nodes = self.network(batch, batch["tokens"])
         return caption_loss(log_probs, nodes, batch["tokens"], batch["weights"], soft, kl_weight)
-
-    def validate(self) -> dict[str, float]:
-        return self.validation(self.network, self.device)
 
 
 def plan_of(settings: TrainSettings) -> Plan:

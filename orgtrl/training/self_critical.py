@@ -15,15 +15,14 @@ from orgtrl.decoding.search import sample
 from orgtrl.features import Features
 from orgtrl.fitting.checkpoint import Checkpoint
 from orgtrl.fitting.gradients import Batch
-from orgtrl.fitting.loop import History, Task, Trainer
+from orgtrl.fitting.loop import History, Trainer
 from orgtrl.fitting.optimiser import Plan
 from orgtrl.losses import caption_loss
-from orgtrl.model.network import CaptionNetwork
 from orgtrl.runtime import autocast, default_device, fast_dtype
 from orgtrl.saved_model import SavedModel
 from orgtrl.training.batches import rounded_length
 from orgtrl.training.settings import SelfCriticalSettings
-from orgtrl.training.validation import Validation
+from orgtrl.training.task import CaptionTask
 
 
 class Reward:
@@ -46,10 +45,8 @@ def advantages(rewards: np.ndarray) -> np.ndarray:
     return rewards - (rewards.sum(1, keepdims=True) - rewards) / (rewards.shape[1] - 1)
 
 
-class RewardTask(Task):
-    network: CaptionNetwork
-    metric = "val_cider"
-    may_keep_start = uses_graphs = True
+class RewardTask(CaptionTask):
+    may_keep_start = True
 
     def __init__(
         self,
@@ -58,13 +55,10 @@ class RewardTask(Task):
         features: Features,
         corpora: tuple[Corpus, Corpus],
     ) -> None:
-        train, val = corpora
-        self.settings, self.features, self.device = settings, features, default_device()
-        self.network, self.max_words = model.network, model.vocabulary.max_words
+        super().__init__(model, features, corpora)
+        self.settings, train = settings, corpora[0]
         self.videos = features.videos_of(train)
         self.reward = Reward([train.captions[v] for v in self.videos], WordIds(model.vocabulary))
-        self.validation = Validation(features, train, val, model.vocabulary)
-        features.hold(self.videos + self.validation.videos, self.device)
 
     def epoch(self, rng: np.random.Generator) -> list[np.ndarray]:
         order, size = rng.permutation(len(self.videos)), self.settings.batch_size
@@ -93,9 +87,6 @@ class RewardTask(Task):
     def loss(self, batch: Batch) -> Tensor:
         log_probs, nodes = self.network(batch, batch["tokens"])
         return caption_loss(log_probs, nodes, batch["tokens"], batch["weights"])
-
-    def validate(self) -> dict[str, float]:
-        return self.validation(self.network, self.device)
 
 
 def fine_tune(

@@ -2,13 +2,15 @@
 
 import importlib.util
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from orgtrl import sources
+from orgtrl.cache import cache_root, code_digest, file_digests
 from orgtrl.errors import OrgtrlError, first_line
+from orgtrl.files import digest_value, read_json, write_json
 from orgtrl.progress import progress
 
 KEY = "train.word_vectors"
@@ -27,7 +29,7 @@ def check_word_vectors(source: str) -> None:
         sources.check(source, KEY, _HUB_FILES)
 
 
-def read_word_vectors(source: str, words: Iterable[str], size: int) -> dict[str, np.ndarray]:
+def read_word_vectors(source: str, words: Sequence[str], size: int) -> dict[str, np.ndarray]:
     """The vectors of those words that have one."""
     check_word_vectors(source)
     if source.startswith(_SPACY):
@@ -36,13 +38,7 @@ def read_word_vectors(source: str, words: Iterable[str], size: int) -> dict[str,
         known = spacy.load(source.removeprefix(_SPACY)).vocab
         vectors = {word: known.get_vector(word) for word in words if known.has_vector(word)}
     else:
-        path = Path(source)
-        if sources.is_hub_name(source):
-            path = Path(str(sources.fetch(source, KEY, _HUB_FILES).path), _HUB_FILES[0])
-        try:
-            vectors = _read_glove(path, words, size)
-        except (ValueError, zipfile.BadZipFile) as error:
-            raise OrgtrlError(f"{KEY}: {path} is not a GloVe file: {first_line(error)}") from None
+        vectors = _glove_vectors(source, words, size)
     if {len(vector) for vector in vectors.values()} != {size}:
         raise OrgtrlError(
             f"{KEY}: {source} has no {size}-D vector (model.embedding_size) for any training word"
@@ -50,7 +46,23 @@ def read_word_vectors(source: str, words: Iterable[str], size: int) -> dict[str,
     return vectors
 
 
-def _read_glove(path: Path, words: Iterable[str], size: int) -> dict[str, np.ndarray]:
+def _glove_vectors(source: str, words: Sequence[str], size: int) -> dict[str, np.ndarray]:
+    """Finding the words means reading the whole file, so they are kept in the side cache."""
+    path = Path(source)
+    if sources.is_hub_name(source):
+        path = Path(str(sources.fetch(source, KEY, _HUB_FILES).path), _HUB_FILES[0])
+    content = file_digests(path.parent, [path.name])
+    key = digest_value([content, words, size, code_digest("training/word_vectors.py")])
+    cached = cache_root() / "words" / f"{key[:16]}.json"
+    if not cached.exists():
+        try:
+            write_json(cached, _read_glove(path, words, size), indent=None)
+        except (OSError, ValueError, zipfile.BadZipFile) as error:
+            raise OrgtrlError(f"{KEY}: {path} is not a GloVe file: {first_line(error)}") from None
+    return {word: np.array(values, np.float32) for word, values in read_json(cached).items()}
+
+
+def _read_glove(path: Path, words: Sequence[str], size: int) -> dict[str, list[float]]:
     file: Path | zipfile.Path = path
     if path.suffix.lower() == ".zip":
         members = [
@@ -60,12 +72,12 @@ def _read_glove(path: Path, words: Iterable[str], size: int) -> dict[str, np.nda
             raise ValueError("it holds no .txt file")
         file = next((member for member in members if f".{size}d." in member.name), members[0])
     wanted = {word.encode() for word in words}
-    vectors: dict[str, np.ndarray] = {}
+    vectors: dict[str, list[float]] = {}
     with file.open("rb") as lines:
         for line in progress(lines, "word vectors", "words"):
             if line[: line.find(b" ")] in wanted:
                 word, *values = line.split()
                 # A longer line belongs to a token with spaces in it, such as ". . ."
                 if len(values) == size:
-                    vectors.setdefault(word.decode(), np.array(values, np.float32))
+                    vectors.setdefault(word.decode(), [float(value) for value in values])
     return vectors

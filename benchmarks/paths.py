@@ -1,0 +1,137 @@
+"""Each kind of training, and consensus decoding, against the same code on a CPU in float32.
+
+On a GPU this checks the CUDA graphs, the padded layout and the 16-bit gradients.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+from benchmarks import workload
+from benchmarks.measure import Context, Results, race, require_agreement, result
+from orgtrl.decoding.generator import Generator
+from orgtrl.decoding.predict import training_videos
+from orgtrl.decoding.settings import PredictSettings
+from orgtrl.features import Features
+from orgtrl.fitting.gradients import Batch
+from orgtrl.fitting.loop import Task, Trainer
+from orgtrl.fitting.optimiser import Plan
+from orgtrl.model.network import CaptionNetwork
+from orgtrl.model.settings import ModelSettings
+from orgtrl.runtime import default_device
+from orgtrl.saved_model import SavedModel
+from orgtrl.teacher.finetune import NextWordTask
+from orgtrl.teacher.network import Teacher
+from orgtrl.training.initial import start_from_word_frequencies
+from orgtrl.training.likelihood import LikelihoodTask
+from orgtrl.training.self_critical import RewardTask
+from orgtrl.training.settings import SelfCriticalSettings, TrainSettings
+
+_VIDEOS = 128
+_TOLERANCE = 0.05  # of the length of the whole gradient, or of the scores
+_MODERN = ModelSettings(standardise=True, layer_norm=True, word_prior="random", concepts=True)
+_CONSENSUS = PredictSettings(samples=512, neighbours=50, neighbour_votes="regression")
+
+
+@dataclass
+class _Measured:
+    rate: float
+    values: Tensor
+
+
+def run(context: Context) -> Results:
+    workload.write_features(context.scratch, _VIDEOS, workload.PAPER_SHAPES)
+    paths: dict[str, tuple[Callable[[Path], _Measured], str]] = {
+        "teacher": (_teacher, "steps/s"),
+        "paper": (_paper, "steps/s"),
+        "modern": (_modern, "steps/s"),
+        "self_critical": (_self_critical, "steps/s"),
+        "consensus": (_consensus, "videos/s"),
+    }
+    for name, (measure, unit) in paths.items():
+        ours = measure(context.scratch)
+        with mock.patch.dict(os.environ, ORGTRL_DEVICE="cpu", ORGTRL_PRECISION="float32"):
+            exact = measure(context.scratch)
+        error = float(ours.values.dist(exact.values) / exact.values.norm())
+        require_agreement(f"the results of {name}", error, _TOLERANCE)
+        yield f"path_{name}", result(ours.rate, exact.rate, unit, error=error)
+
+
+def _teacher(_: Path) -> _Measured:
+    torch.manual_seed(0)
+    tokens = workload.VOCABULARY.encode(workload.corpora(_VIDEOS)[0].sentences())
+    teacher = Teacher.from_pretrained(None, workload.VOCABULARY)
+    return _training(NextWordTask(teacher, tokens, tokens, batch=128))
+
+
+def _paper(folder: Path) -> _Measured:
+    return _training(workload.training_task(folder, _VIDEOS))
+
+
+def _modern(folder: Path) -> _Measured:
+    model, features = _modern_model(folder)
+    corpora = workload.corpora(_VIDEOS)
+    return _training(LikelihoodTask(model, TrainSettings(), features, corpora, None))
+
+
+def _self_critical(folder: Path) -> _Measured:
+    model, features = _modern_model(folder)
+    task = RewardTask(model, SelfCriticalSettings(), features, workload.corpora(_VIDEOS))
+
+    def with_fixed_samples(batch: Batch) -> Batch:
+        """Each device draws its own, so training captions stand in for them."""
+        captions = workload.captions(len(batch.pop("videos")), each=5)
+        tokens = torch.stack([torch.from_numpy(model.vocabulary.encode(own)) for own in captions])
+        weights = torch.linspace(-1, 1, 5).repeat(len(tokens), 1) * batch.pop("scale")
+        return batch | {"tokens": tokens.long().to(task.device), "weights": weights.to(task.device)}
+
+    return _training(task, with_fixed_samples)
+
+
+def _training(task: Task, complete: Callable[[Batch], Batch] = dict) -> _Measured:
+    """The first step's gradient, without dropout, and the rate of steps."""
+    plan = Plan(epochs=1, learning_rate=1e-5, seed=0)
+    checker = Trainer(task, plan)  # with CUDA graphs of its own
+    steps = checker.epoch(0)[: 20 if checker.gradients.device.type == "cuda" else 1]
+    task.network.eval()
+    _, gradients = checker.gradients(complete(task.load(steps[0])))
+    gradient = torch.cat([each.flatten() for each in gradients]).cpu()
+    task.network.train()
+    trainer = Trainer(task, plan)
+
+    def train() -> None:
+        for step in steps:
+            trainer.train_step(task.load(step))
+
+    return _Measured(len(steps) / race(train, rounds=1)[0], gradient)
+
+
+def _consensus(folder: Path) -> _Measured:
+    model, features = _modern_model(folder)
+    model.neighbours = training_videos(features, workload.corpora(_VIDEOS)[0])
+    model.decoding = asdict(_CONSENSUS)
+    model.network.to(default_device()).eval()
+    generator = Generator(model)
+    inputs = features.inputs([f"video{n}" for n in range(generator.batch)], generator.device)
+    scores = torch.tensor([candidate.score for candidate in generator(inputs, n_best=20)[0]])
+    return _Measured(generator.batch / race(lambda: generator(inputs), rounds=1)[0], scores)
+
+
+def _modern_model(folder: Path) -> tuple[SavedModel, Features]:
+    """The `modern` preset's parts at the paper's sizes, with random word embeddings."""
+    torch.manual_seed(0)
+    features, train = Features(folder, ["appearance"]), workload.corpora(_VIDEOS)[0]
+    network = CaptionNetwork(_MODERN, len(workload.VOCABULARY), features.dims)
+    model = SavedModel(network, workload.VOCABULARY, {}, [])
+    start_from_word_frequencies(model, train)  # so that samples are as long as captions
+    inputs = features.inputs(list(train.captions), torch.device("cpu"))
+    network.encoder.fit(inputs)
+    prior = network.encoder.word_prior
+    assert prior
+    prior.fit(torch.randn_like(prior.words), inputs["frames"].float().mean(1))
+    return model, features

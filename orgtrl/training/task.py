@@ -1,0 +1,44 @@
+"""What both kinds of training share: the features, and validation CIDEr to choose an epoch by."""
+
+import numpy as np
+
+from orgtrl.cider import References, WordIds, without_end
+from orgtrl.corpus import Corpus
+from orgtrl.decoding.search import beam_search
+from orgtrl.features import Features
+from orgtrl.fitting.loop import Task
+from orgtrl.model.network import CaptionNetwork
+from orgtrl.runtime import default_device
+from orgtrl.saved_model import SavedModel
+
+_VALIDATION_BATCH = 256
+
+
+class CaptionTask(Task):
+    network: CaptionNetwork
+    metric = "val_cider"
+    uses_graphs = True
+
+    def __init__(
+        self, model: SavedModel, features: Features, corpora: tuple[Corpus, Corpus]
+    ) -> None:
+        train, val = corpora
+        self.model, self.features, self.device = model, features, default_device()
+        self.network, self.max_words = model.network.to(self.device), model.vocabulary.max_words
+        self.val_videos = features.videos_of(val)
+        captions = [val.captions[video] for video in self.val_videos]
+        if len(captions) == 1:  # one video has no document frequencies, and would always score 0
+            captions += train.captions.values()
+        self.val_references = References(captions, WordIds(model.vocabulary))
+        features.hold(features.videos_of(train) + self.val_videos, self.device)
+
+    def validate(self) -> dict[str, float]:
+        """It decodes greedily, so that `predict.beam_size` has no bearing on training."""
+        total = 0.0
+        for start in range(0, len(self.val_videos), _VALIDATION_BATCH):
+            videos = self.val_videos[start : start + _VALIDATION_BATCH]
+            inputs = self.features.inputs(videos, self.device)
+            tokens, _ = beam_search(self.network, inputs, self.max_words, 1)
+            rows = start + np.arange(len(videos))
+            total += self.val_references.score(without_end(tokens.cpu().numpy()), rows).sum()
+        return {self.metric: float(100 * total / len(self.val_videos))}
