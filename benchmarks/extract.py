@@ -36,7 +36,7 @@ _STREAMS: dict[str, StreamSettings] = {
     "objects": ObjectsSettings("torchvision", "random"),
 }
 _VIDEOS = {  # ours, and the baseline's
-    "cpu": {"appearance": (2, 2), "motion": (2, 2), "objects": (1, 1)},
+    "cpu": {"appearance": (8, 8), "motion": (8, 8), "objects": (1, 1)},
     "cuda": {"appearance": (360, 12), "motion": (360, 12), "objects": (30, 6)},
 }
 
