@@ -18,16 +18,15 @@ from orgtrl.decoding.generator import Generator
 from orgtrl.decoding.predict import training_videos
 from orgtrl.decoding.settings import PredictSettings
 from orgtrl.features import Features
-from orgtrl.fitting.gradients import Batch
+from orgtrl.fitting.gradients import Batch, Gradients
 from orgtrl.fitting.loop import Task, Trainer
 from orgtrl.fitting.optimiser import Plan
-from orgtrl.model.network import CaptionNetwork
 from orgtrl.model.settings import ModelSettings
 from orgtrl.runtime import default_device
 from orgtrl.saved_model import SavedModel
 from orgtrl.teacher.finetune import NextWordTask
 from orgtrl.teacher.network import Teacher
-from orgtrl.training.initial import start_from_word_frequencies
+from orgtrl.training.initial import new_model
 from orgtrl.training.likelihood import LikelihoodTask
 from orgtrl.training.self_critical import RewardTask
 from orgtrl.training.settings import SelfCriticalSettings, TrainSettings
@@ -95,14 +94,13 @@ def _self_critical(folder: Path) -> _Measured:
 
 def _training(task: Task, complete: Callable[[Batch], Batch] = dict) -> _Measured:
     """The first step's gradient, without dropout, and the rate of steps."""
-    plan = Plan(epochs=1, learning_rate=1e-5, seed=0)
-    checker = Trainer(task, plan)  # with CUDA graphs of its own
-    steps = checker.epoch(0)[: 20 if checker.gradients.device.type == "cuda" else 1]
+    trainer = Trainer(task, Plan(epochs=1, learning_rate=1e-5, seed=0))
+    checker = Gradients(task.loss, trainer.weights, task.uses_graphs)  # with graphs of its own
+    steps = trainer.epoch(0)[: 20 if checker.device.type == "cuda" else 1]
     task.network.eval()
-    _, gradients = checker.gradients(complete(task.load(steps[0])))
+    _, gradients = checker(complete(task.load(steps[0])))
     gradient = torch.cat([each.flatten() for each in gradients]).cpu()
     task.network.train()
-    trainer = Trainer(task, plan)
 
     def train() -> None:
         for step in steps:
@@ -124,14 +122,7 @@ def _consensus(folder: Path) -> _Measured:
 
 def _modern_model(folder: Path) -> tuple[SavedModel, Features]:
     """The `modern` preset's parts at the paper's sizes, with random word embeddings."""
-    torch.manual_seed(0)
     features, train = Features(folder, ["appearance"]), workload.corpora(_VIDEOS)[0]
-    network = CaptionNetwork(_MODERN, len(workload.VOCABULARY), features.dims)
-    model = SavedModel(network, workload.VOCABULARY, {}, [])
-    start_from_word_frequencies(model, train)  # so that samples are as long as captions
-    inputs = features.inputs(list(train.captions), torch.device("cpu"))
-    network.encoder.fit(inputs)
-    prior = network.encoder.word_prior
-    assert prior
-    prior.fit(torch.randn_like(prior.words), inputs["frames"].float().mean(1))
-    return model, features
+    shape = len(workload.VOCABULARY), features.dims["appearance"]
+    with mock.patch("orgtrl.training.initial.word_embeddings", lambda *_: torch.randn(shape)):
+        return new_model(_MODERN, TrainSettings(), workload.VOCABULARY, features, train), features

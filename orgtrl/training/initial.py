@@ -31,7 +31,7 @@ def new_model(
     network = CaptionNetwork(shape, len(words), features.dims)
     untrained = [name for name, recipe in features.recipes.items() if recipe.get("untrained")]
     model = SavedModel(network, words, features.recipes, untrained)
-    start_from_word_frequencies(model, train)
+    _start_from_word_frequencies(model, train)
     if shape.standardise or network.encoder.word_prior:
         videos = _spread(features.videos_of(train), _STATISTICS_VIDEOS)
         inputs = features.inputs(videos, torch.device("cpu"))
@@ -53,7 +53,7 @@ def _spread(items: list[str], at_most: int) -> list[str]:
     return items[:: -(-len(items) // at_most)]
 
 
-def start_from_word_frequencies(model: SavedModel, train: Corpus) -> None:
+def _start_from_word_frequencies(model: SavedModel, train: Corpus) -> None:
     """Adam moves a bias too slowly for this, and the LSTMs would saturate to stand in for it."""
     tokens = model.vocabulary.encode(_spread(train.sentences(), _STATISTICS_CAPTIONS))
     counts = 1 + np.bincount(tokens[tokens != PAD], minlength=len(model.vocabulary))
