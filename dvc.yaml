@@ -36,7 +36,7 @@ stages:
 
   visual_tokens:
     cmd: python -m stages.visual_tokens
-    deps: [data/fingerprints/visual_tokens.json, data/frames.json]
+    deps: [data/fingerprints/visual_tokens.json, data/frames.json, data/dataset/videos.json]
     outs: [data/features/visual_tokens.zarr]
 
   teacher:
@@ -46,6 +46,7 @@ stages:
       - data/dataset/vocabulary.json
       - data/dataset/train.json
       - data/dataset/val.json
+      - data/features/visual_tokens.zarr
     outs: [data/teacher]
     plots:
       - reports/curves/teacher: {x: step, x_label: epoch}
@@ -56,6 +57,8 @@ stages:
       - data/fingerprints/soft_targets.json
       - data/dataset/vocabulary.json
       - data/dataset/train.json
+      - data/dataset/bare.json
+      - data/features/visual_tokens.zarr
       - data/teacher
     outs: [data/soft_targets.zarr]
 

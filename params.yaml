@@ -10,6 +10,7 @@ dataset:
   min_count: 2                          # uses that put a word into the vocabulary
   max_vocabulary: all                   # or how many of the commonest words to keep
   columns: auto                         # or name them, as in video=file,caption=text
+  bare_videos: false                    # train on videos without a caption too; the teacher writes theirs
 
 frames:
   keyframes: 3
@@ -30,6 +31,7 @@ objects:
   short_side: 224                       # pixels that the detector sees
 
 # With this on and appearance off, the captioner is this vision-language model with an adapter.
+# With both on, it is the teacher, and teacher.model names it too.
 visual_tokens:
   backend: none                         # transformers or none
   source: none                          # a SmolVLM2 or Qwen3-VL model
@@ -40,12 +42,14 @@ teacher:
   learning_rate: 0.0001
   batch_size: 32
   seed: 0
-  context: earlier                      # the words that it sees: earlier, or both sides
+  context: earlier                      # the words that a BERT sees: earlier, or both sides
+  keyframes: 3                          # that a vision-language model sees
 
 soft_targets:
   top_k: 50
   temperature: 1.5                      # Te
   renormalise: false                    # scale the top k to add up to 1
+  written_captions: 0                   # a teacher that sees writes until each video has this many
 
 model:
   graph: complete                       # complete, partial, or none for no objects at all

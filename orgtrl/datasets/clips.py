@@ -8,6 +8,7 @@ from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.files import read_json, write_json
 
 SPLITS = ("train", "val", "test")
+BARE = "bare"  # in place of a split, for a video without a caption
 
 DEMO = Path("data/demo")
 

@@ -1,6 +1,6 @@
 """The captions of one split. Each split has a file, so a stage can depend on training alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,11 @@ class Corpus:
 
     def write(self, folder: Path) -> None:
         write_json(folder / f"{self.split}.json", vars(self), indent=None)
+
+    def with_more(self, captions: dict[str, list[str]]) -> Self:
+        """These come after a video's own captions, and new videos after the others."""
+        both = {video: self.captions.get(video, []) + own for video, own in captions.items()}
+        return replace(self, captions=self.captions | both)
 
     def sentences(self) -> list[str]:
         """Every caption, video by video: the order of the rows of the soft targets."""

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from orgtrl.datasets.annotations import Entry
+from orgtrl.datasets.bare import bare_videos
 from orgtrl.datasets.clips import SPLITS, VideoList
 from orgtrl.datasets.corpus import Corpus
 from orgtrl.datasets.dataset import Dataset, read_dataset
@@ -31,12 +32,15 @@ def prepare(settings: DatasetSettings, needs_videos: bool, output: Path) -> None
     vocabulary = _vocabulary(dataset, corpora[0].sentences())
     clips = {video: dataset.clips[video] for corpus in corpora for video in corpus.captions}
     dataset.add_digests(list(clips.values()))
+    bare = bare_videos(dataset) if settings.bare_videos else {}
+    clips |= bare
     with replacing(output) as scratch:
         videos = {video: _listed(clips[video]) for video in sorted(clips)}
         VideoList(folder, videos).write(scratch / "videos.json")
         vocabulary.write(scratch / "vocabulary.json")
         for corpus in corpora:
             corpus.write(scratch)
+        write_json(scratch / "bare.json", sorted(bare))
         missing_captions = {video: dataset.clips[video].captions for video in corpora[0].missing}
         write_json(scratch / "train_missing.json", missing_captions)
         write_json(scratch / _NOTES, dataset.notes.portable(Path(settings.annotations)))
@@ -45,6 +49,8 @@ def prepare(settings: DatasetSettings, needs_videos: bool, output: Path) -> None
     for corpus in corpora:
         found, missing = len(corpus.captions), len(corpus.missing)
         note(f"{corpus.split}: {found:,} of {found + missing:,} listed videos are present")
+    if settings.bare_videos:
+        note(f"bare: {len(bare):,} videos have no caption, and the teacher will write theirs")
     note(f"vocabulary: {len(vocabulary) - len(SPECIALS):,} words")
 
 
@@ -76,5 +82,4 @@ def _vocabulary(dataset: Dataset, captions: list[str]) -> Vocabulary:
             f"no word is in the training captions of {settings.annotations} "
             f"{settings.min_count} times; lower dataset.min_count"
         )
-    is_whole = settings.max_vocabulary == "all"
-    return vocabulary if is_whole else vocabulary.commonest(int(settings.max_vocabulary))
+    return vocabulary.commonest(settings.max_vocabulary)

@@ -25,6 +25,7 @@ class DatasetSettings:
     min_count: Positive = 2
     max_vocabulary: Positive | Literal["all"] = "all"
     columns: ColumnsParam = "auto"
+    bare_videos: bool = False
 
     def __post_init__(self) -> None:
         named_columns(self.columns)

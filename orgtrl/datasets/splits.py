@@ -27,8 +27,8 @@ def footage(entry: Entry) -> str:
 
 def split_by_paths(entries: list[Entry], notes: Notes) -> None:
     """From folders such as `test/`, or else from names if all start like `test_007`."""
-    typed = _folder_splits([entry.video for entry in entries])
-    found = _folder_splits([entry.file for entry in entries if entry.file])
+    typed = folder_splits([entry.video for entry in entries])
+    found = folder_splits([entry.file for entry in entries if entry.file])
     splits = [typed[entry.video] or found.get(entry.file or "") for entry in entries]
     if not any(splits):
         starts = (re.match(r"[^\W\d_]*", entry.video.rpartition("/")[2]) for entry in entries)
@@ -44,7 +44,7 @@ def split_by_paths(entries: list[Entry], notes: Notes) -> None:
         entry.split = entry.split or split
 
 
-def _folder_splits(paths: list[str]) -> dict[str, str | None]:
+def folder_splits(paths: list[str]) -> dict[str, str | None]:
     folders = {path: path.split("/")[:-1] for path in paths}
     levels = zip(*folders.values(), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # such as /home/dev

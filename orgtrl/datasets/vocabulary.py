@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -59,8 +59,13 @@ class Vocabulary:
         spelling = {"spelling": vars(self.spelling)} if self.spelling else {}
         write_json(path, {**rules, "words": self.words, **spelling})
 
-    def commonest(self, count: int) -> Self:
-        words = self.words[: len(SPECIALS) + count]
+    def rebuilt(self, captions: Sequence[str], min_count: int) -> Self:
+        """From other captions, by the same text rules."""
+        as_written = self.spelling is not None
+        return self.build(captions, min_count, self.max_words, self.keep_punctuation, as_written)
+
+    def commonest(self, count: int | Literal["all"]) -> Self:
+        words = self.words if count == "all" else self.words[: len(SPECIALS) + count]
         return type(self)(words, self.max_words, self.keep_punctuation, self.spelling)
 
     def __len__(self) -> int:

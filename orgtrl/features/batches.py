@@ -40,9 +40,14 @@ class Features:
     """The videos that every stream has. Batches come from the page cache, or from the GPU."""
 
     def __init__(self, folder: Path, streams: Iterable[str] = STREAMS) -> None:
+        streams = list(streams)
         paths = {name: folder / f"{name}.zarr" for name in STREAMS}
+        if streams == ["visual_tokens"]:  # a teacher reads these before the others are made
+            paths = {name: paths[name] for name in streams}
         stores = {name: Store(path) for name, path in paths.items() if path.exists()}
         stores = {name: store for name, store in stores.items() if store.arrays}
+        if "appearance" in stores:  # visual tokens are then the teacher's, and of some videos only
+            stores.pop("visual_tokens", None)
         if not stores:
             raise OrgtrlError(f"{folder} holds no features; `dvc repro` extracts them")
         # Streams that the model leaves out count too, so that ablations score the same videos.

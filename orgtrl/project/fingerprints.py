@@ -18,10 +18,12 @@ from orgtrl.features.recipe import backend_name
 from orgtrl.project.params import (
     DATASET_PATHS,
     PATH_PARAMS,
+    SEEING_PARAMS,
     SPACY,
     STAGE_PARAMS,
     Params,
     named_path,
+    teacher_sees,
     tunes_adapter,
     value_of,
 )
@@ -38,8 +40,8 @@ from orgtrl.video.listing import list_videos
 FOLDER = Path("data/fingerprints")
 _TEMPLATES = Path(__file__).parents[1] / "report" / "templates"
 _FOUND = STATE / "inputs.json"  # the params whose files this copy of the project has had
-_OTHER_KIND = {  # the code of the kind of captioner that a project does not train
-    False: ("orgtrl.models.vision_language", "orgtrl.training.adapter"),
+_OTHER_KIND = {  # the code that a stage does not run, by whether its model is a vision-language one
+    False: ("orgtrl.models.vision_language", "orgtrl.training.adapter", "orgtrl.teachers.seeing"),
     True: ("orgtrl.models.graph", "orgtrl.training.likelihood", "orgtrl.training.self_critical"),
 }
 
@@ -71,12 +73,15 @@ def refresh_fingerprint(stage: str, params: Params) -> None:
 
 
 def fingerprint(stage: str, params: Params) -> Fingerprint:
-    keys = [key for name in STAGE_PARAMS[stage] for key in _keys(name, params)]
+    seeing = SEEING_PARAMS.get(stage, []) if teacher_sees(params) else []
+    keys = [key for name in STAGE_PARAMS[stage] + seeing for key in _keys(name, params)]
     stored = _stored(stage)
     modules = [f"orgtrl.stages.{stage}"]
     if stage in STREAM_SETTINGS:
         modules.append(backend_name(stage, params[stage].backend))
-    code: dict[str, Any] = describe_code(*modules, unused=_OTHER_KIND[tunes_adapter(params)])
+    code: dict[str, Any] = describe_code(
+        *modules, unused=_OTHER_KIND[tunes_adapter(params) or bool(seeing)]
+    )
     if stage == "evaluate":
         code["java"] = has_java()
     if stage == "report":

@@ -43,6 +43,11 @@ STAGE_PARAMS = {  # the sections, or single keys, that shape each stage's output
     "evaluate": [],
     "report": ["dataset.format"],
 }
+SEEING_PARAMS = {  # and these as well, with a teacher that sees
+    "visual_tokens": ["teacher.keyframes"],
+    "teacher": ["adapter"],
+    "soft_targets": ["dataset.min_count", "dataset.max_vocabulary"],
+}
 DATASET_PATHS = ("dataset.videos", "dataset.annotations")
 SOURCES = (  # a path, or else a hub name, `random` or `none`
     *(f"{stream}.source" for stream in STREAM_SETTINGS),
@@ -72,6 +77,7 @@ def parse_params(values: dict[str, Any]) -> Params:
             f"{appearance.source}, not {prior}"
         )
     _check_one_captioner(params)
+    _check_teacher(params)
     return params
 
 
@@ -80,10 +86,33 @@ def tunes_adapter(params: Params) -> bool:
     return bool(params["appearance"].backend == "none")
 
 
-def _check_one_captioner(params: Params) -> None:
-    if tunes_adapter(params) == (params["visual_tokens"].backend == "none"):
+def teacher_sees(params: Params) -> bool:
+    """Whether a vision-language model teaches the paper's network."""
+    return not tunes_adapter(params) and params["visual_tokens"].backend != "none"
+
+
+def _check_teacher(params: Params) -> None:
+    teacher, source = params["teacher"].model, params["visual_tokens"].source
+    if teacher_sees(params) and Path(teacher) != Path(source):
         raise OrgtrlError(
-            "exactly one of appearance.backend and visual_tokens.backend must be none: the paper's "
+            f"beside appearance features, visual tokens are for a teacher that sees: set "
+            f"teacher.model to {source}, or one of appearance.backend and visual_tokens.backend "
+            "to none"
+        )
+    if params["soft_targets"].written_captions and not teacher_sees(params):
+        raise OrgtrlError(
+            "soft_targets.written_captions needs a teacher that sees, as in the distilled preset"
+        )
+    if params["dataset"].bare_videos and not params["soft_targets"].written_captions:
+        raise OrgtrlError(
+            "dataset.bare_videos needs soft_targets.written_captions, as in the distilled preset"
+        )
+
+
+def _check_one_captioner(params: Params) -> None:
+    if tunes_adapter(params) and params["visual_tokens"].backend == "none":
+        raise OrgtrlError(
+            "appearance.backend and visual_tokens.backend cannot both be none: the paper's "
             "network reads the first, and a vision-language model the second"
         )
     for key, off in _GRAPH_ONLY.items() if tunes_adapter(params) else ():

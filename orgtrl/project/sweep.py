@@ -26,11 +26,12 @@ STUDIES = ("table4", "table5", "figure5")
 _SEEDS = ("train.seed", "self_critical.seed")
 _MAX_ROWS = 1000
 _DVC = (sys.executable, "-m", "dvc")
+_TEACHER = {"dataset", "visual_tokens", "adapter", "teacher"}
 # The slow stages before training, with the sections that their outputs follow from.
 _SHARED_STAGES = {
     **{stream: {"dataset", "frames", stream} for stream in STREAM_SETTINGS},
-    "teacher": {"dataset", "teacher"},
-    "soft_targets": {"dataset", "teacher", "soft_targets"},
+    "teacher": _TEACHER,
+    "soft_targets": {*_TEACHER, "soft_targets"},
 }
 
 

@@ -18,7 +18,7 @@ from orgtrl.report.explanation import explain, keyframes_of
 from orgtrl.report.page import write_page
 from orgtrl.report.teaching import teaching
 from orgtrl.system.files import read_json
-from orgtrl.training.soft_targets import SoftTargets
+from orgtrl.training.soft_targets import ModelWritten, SoftTargets
 
 _PER_GALLERY = 3
 _ROWS = ("baseline", "ORG", "TRL", "ORG + TRL")
@@ -64,7 +64,7 @@ def write_report(dataset_format: str, videos: Path, data: Path, reports: Path) -
         read_json(reports / f"{name}.json") for name in ("statistics", "coverage")
     )
     soft = SoftTargets.read(data / "soft_targets.zarr")
-    captions = Corpus.read(data / "dataset", "train").sentences()
+    written = ModelWritten.read(data / "soft_targets.zarr", data / "dataset").captions
     histories = {"teacher": soft.teacher["history"]} if soft else {}
     histories |= {k: model.history[k] for k in ("train", "self_critical") if k in model.history}
     content = {
@@ -78,7 +78,7 @@ def write_report(dataset_format: str, videos: Path, data: Path, reports: Path) -
         "coverage": coverage,
         "curves": [chart for stage, rows in histories.items() for chart in _curves(stage, rows)],
         "galleries": _galleries(model, statistics["test"], data, videos),
-        "teacher": teaching(soft, model.vocabulary, captions)
+        "teacher": teaching(soft, model.vocabulary, Corpus.read(data / "dataset", "train"), written)
         if soft and isinstance(model, GraphModel)
         else None,
     }

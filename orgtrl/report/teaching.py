@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from orgtrl.datasets.corpus import Corpus
 from orgtrl.datasets.vocabulary import END, PAD, SPECIALS, Vocabulary
 from orgtrl.report.charts import line_chart
 from orgtrl.training.soft_targets import SoftTargets
@@ -11,10 +12,21 @@ from orgtrl.training.soft_targets import SoftTargets
 _CAPTIONS, _SHOWN_WORDS, _COMMONEST = 3, 8, 50
 
 
-def teaching(soft: SoftTargets, vocabulary: Vocabulary, captions: list[str]) -> dict[str, Any]:
+def teaching(
+    soft: SoftTargets, vocabulary: Vocabulary, train: Corpus, written: dict[str, list[str]]
+) -> dict[str, Any]:
+    taught = train.with_more(written)
+    captions = taught.sentences()
+    is_written = [
+        number >= len(train.captions.get(video, ()))
+        for video, own in taught.captions.items()
+        for number in range(len(own))
+    ]
     picks = np.unique(np.linspace(0, len(captions) - 1, _CAPTIONS).astype(int))
     tokens = vocabulary.encode(captions)
-    examples = [_along(soft, vocabulary, tokens[pick], soft.prefixes[pick]) for pick in picks]
+    examples = [
+        (_along(soft, vocabulary, tokens[n], soft.prefixes[n]), is_written[n]) for n in picks
+    ]
 
     # A word counts once as a hard target, and by its probability wherever it is recommended.
     hard = np.bincount(tokens[tokens > END], minlength=len(vocabulary))[len(SPECIALS) :]
@@ -31,6 +43,7 @@ def teaching(soft: SoftTargets, vocabulary: Vocabulary, captions: list[str]) -> 
     return {
         **soft.teacher,
         "examples": examples,
+        "written": sum(is_written),
         "commonest": [(word, int(alone), int(helped)) for word, alone, helped in commonest],
         "tail": line_chart(
             "Weight of each word as a target", "rank", bands[:-1] + 1, series, log=True

@@ -27,7 +27,8 @@ def main(params: Params) -> None:
             write_text(folder / "README.md", "The demo is drawn here when it is the dataset.\n")
     backends = {params[stream].backend for stream in STREAM_SETTINGS}
     prepare(settings, needs_videos=bool(backends - {"precomputed", "none"}), output=OUTPUT)
-    if warning := too_few_captions(len(Corpus.read(OUTPUT, "train").sentences()), params):
+    warning = too_few_captions(len(Corpus.read(OUTPUT, "train").sentences()), params)
+    if warning and not params["soft_targets"].written_captions:  # else `train` counts those too
         note(f"warning: {warning}")
 
 

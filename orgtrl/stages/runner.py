@@ -9,14 +9,14 @@ from pathlib import Path
 
 from orgtrl.project.fingerprints import refresh_fingerprint
 from orgtrl.project.outputs import check_no_input_inside, writing
-from orgtrl.project.params import Params, load_params
+from orgtrl.project.params import Params, load_params, teacher_sees
 from orgtrl.project.preflight import check_resources
 from orgtrl.system.errors import without_traceback
 from orgtrl.system.files import remove_abandoned
 from orgtrl.system.memory import keep_freed_memory
 from orgtrl.system.progress import is_main_process
 
-__all__ = ["Params", "run"]
+__all__ = ["Params", "run", "teacher_sees"]
 
 
 def run(stage: str, work: Callable[[Params], None], parallel: bool = False) -> None:

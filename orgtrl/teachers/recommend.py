@@ -14,6 +14,7 @@ from orgtrl.system.progress import progress
 from orgtrl.teachers.network import Teacher, packed_batch
 from orgtrl.teachers.packing import Packed
 from orgtrl.teachers.settings import SoftTargetsSettings
+from orgtrl.teachers.smoothing import top_shares
 from orgtrl.training.soft_targets import SoftTargets
 
 _CPU_PLACES, _GPU_PLACES = 1536, 16_384  # in a batch
@@ -51,12 +52,9 @@ def top_words(
     def answer(some: range) -> tuple[np.ndarray, np.ndarray]:
         logits = teacher(packed_batch(packed, device, some))
         logits[:, barred] = -math.inf
-        smoothed = logits.float().div_(settings.temperature).softmax(-1)
-        shares, words = smoothed.topk(min(settings.top_k, smoothed.shape[1]))
-        if settings.renormalise:
-            shares /= shares.sum(1, keepdim=True)
+        found = top_shares(logits, settings)
         bar.update(len(some))
-        return words.int().cpu().numpy(), shares.half().cpu().numpy()
+        return found
 
     with progress(None, "soft_targets", "rows", total=rows) as bar:
         words, shares = map(np.concatenate, zip(*batch.map(answer, range(rows)), strict=True))

@@ -1,6 +1,5 @@
 """The `train` stage for a vision-language model: a LoRA adapter learns the user's captions."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,14 +17,15 @@ from orgtrl.system import distributed
 from orgtrl.system.devices import BatchSize, autocast, default_device, fast_dtype, to_device
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.progress import note
+from orgtrl.system.spread import spread
 from orgtrl.training.batches import caption_batches
 from orgtrl.training.contexts import Contexts
 from orgtrl.training.continuing import earlier_model
 from orgtrl.training.gradients import Batch
 from orgtrl.training.loop import Task
-from orgtrl.training.settings import TrainSettings
+from orgtrl.training.settings import ADAPTER_VALIDATION_VIDEOS, TrainSettings
 
-_VALIDATION_VIDEOS, _VALIDATION_CAPTIONS, _VALIDATION_BATCH = 64, 4, 8
+_VALIDATION_CAPTIONS, _VALIDATION_BATCH = 4, 8
 _USUAL_LENGTH, _LENGTH_ROOM = 98, 1.25  # a caption may outgrow that percentile by this factor
 
 Example = tuple[str, list[list[int]]]  # a video, and the tokens of some of its captions
@@ -40,12 +40,12 @@ class AdapterTask(Task):
         self,
         model: VisionLanguageModel,
         settings: TrainSettings,
-        features: Features,
+        contexts: Contexts,
         corpora: tuple[Corpus, Corpus],
     ) -> None:
-        train, val = corpora
+        (train, val), features = corpora, contexts.features
         self.model, self.network = model, model.network
-        self.settings, self.features, self.device = settings, features, model.device
+        self.settings, self.contexts, self.device = settings, contexts, model.device
         self.videos = features.videos_of(train)
         self.answers = [model.network.answer(c) for v in self.videos for c in train.captions[v]]
         counts = [len(train.captions[video]) for video in self.videos]
@@ -53,9 +53,9 @@ class AdapterTask(Task):
         held_out = features.videos_of(val)
         self.validation = [
             (video, [model.network.answer(c) for c in val.captions[video][:_VALIDATION_CAPTIONS]])
-            for video in held_out[:: math.ceil(len(held_out) / _VALIDATION_VIDEOS)]
+            for video in spread(held_out, ADAPTER_VALIDATION_VIDEOS)
         ]
-        self.names, self.contexts = self.videos + held_out, Contexts(model, features)
+        self.names = self.videos + held_out
         self.rows = {video: row for row, video in enumerate(self.names)}
         self.validation_batch = BatchSize(_VALIDATION_BATCH, "video")
 
@@ -103,7 +103,7 @@ class AdapterTask(Task):
     def finished(self) -> VisionLanguageModel:
         """The model that writes as the captions do, unless no step did better than the start."""
         if not adapter.is_trained(self.model.network):
-            note("train: no epoch did better than the untuned model, so that one is kept")
+            note("no epoch did better than the untuned model, so that one is kept")
             return self.model
         usual = np.percentile([len(answer) for answer in self.answers], _USUAL_LENGTH)
         return replace(self.model, one_sentence=False, max_tokens=int(_LENGTH_ROOM * usual) + 2)
@@ -116,14 +116,21 @@ def _token_count(examples: list[Example]) -> int:
 def adapter_task(
     shape: AdapterSettings, settings: TrainSettings, dataset: Path, features_folder: Path
 ) -> AdapterTask:
-    features, device = Features(features_folder, [STREAM]), default_device()
-    if earlier := earlier_model(settings, VisionLanguageModel, features, device):
+    features = Features(features_folder, [STREAM])
+    if earlier := earlier_model(settings, VisionLanguageModel, features, default_device()):
         if (rank := adapter.rank_of(earlier.network)) != shape.rank:
             raise OrgtrlError(f"train.init_from: its adapter has rank {rank}; set adapter.rank so")
-        model = VisionLanguageModel(network=earlier.network, recipes=features.recipes)
+        model = VisionLanguageModel(
+            network=earlier.network, recipes=features.recipes, prompt=shape.prompt
+        )
     else:
-        model = VisionLanguageModel.of_recipe(features.recipes[STREAM], device)
-        torch.manual_seed(settings.seed)
-        adapter.add(model.network, shape.rank)
+        model = with_new_adapter(features, shape, settings.seed)
     corpora = Corpus.read(dataset, "train"), Corpus.read(dataset, "val")
-    return AdapterTask(replace(model, prompt=shape.prompt), settings, features, corpora)
+    return AdapterTask(model, settings, Contexts(model, features), corpora)
+
+
+def with_new_adapter(features: Features, shape: AdapterSettings, seed: int) -> VisionLanguageModel:
+    model = VisionLanguageModel.of_recipe(features.recipes[STREAM], default_device())
+    torch.manual_seed(seed)
+    adapter.add(model.network, shape.rank)
+    return replace(model, prompt=shape.prompt)

@@ -14,6 +14,7 @@ from orgtrl.models.graph.settings import ModelSettings
 from orgtrl.system import hub
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.progress import note
+from orgtrl.system.spread import spread
 from orgtrl.training.image_text import word_embeddings
 from orgtrl.training.settings import TrainSettings
 from orgtrl.training.word_vectors import read_word_vectors
@@ -37,7 +38,7 @@ def new_model(
     )
     _start_from_word_frequencies(model, train)
     if shape.standardise or network.encoder.word_prior:
-        videos = _spread(features.videos_of(train), _STATISTICS_VIDEOS)
+        videos = spread(features.videos_of(train), _STATISTICS_VIDEOS)
         inputs = features.inputs(videos, torch.device("cpu"))
         network.encoder.fit(inputs)
         if prior := network.encoder.word_prior:
@@ -53,13 +54,9 @@ def new_model(
     return model
 
 
-def _spread(items: list[str], at_most: int) -> list[str]:
-    return items[:: -(-len(items) // at_most)]
-
-
 def _start_from_word_frequencies(model: GraphModel, train: Corpus) -> None:
     """Adam moves a bias too slowly for this, and the LSTMs would saturate to stand in for it."""
-    tokens = model.vocabulary.encode(_spread(train.sentences(), _STATISTICS_CAPTIONS))
+    tokens = model.vocabulary.encode(spread(train.sentences(), _STATISTICS_CAPTIONS))
     counts = 1 + np.bincount(tokens[tokens != PAD], minlength=len(model.vocabulary))
     model.network.decoder.output.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from orgtrl.datasets.corpus import Corpus
-from orgtrl.datasets.vocabulary import PAD, Vocabulary
+from orgtrl.datasets.vocabulary import PAD
 from orgtrl.features.batches import Features
 from orgtrl.features.store import STREAMS
 from orgtrl.models.graph.model import GraphModel
@@ -21,7 +21,7 @@ from orgtrl.training.gradients import Batch
 from orgtrl.training.initial import new_model
 from orgtrl.training.losses import caption_loss
 from orgtrl.training.settings import TrainSettings
-from orgtrl.training.soft_targets import SoftTargets
+from orgtrl.training.soft_targets import ModelWritten, SoftTargets
 from orgtrl.training.task import CaptionTask
 
 _GPU_MULTIPLE = 4  # of videos and of words in a batch, so that a few CUDA graphs serve all batches
@@ -90,9 +90,9 @@ def read_task(
 ) -> LikelihoodTask:
     streams = [name for name in STREAMS if name != "objects" or shape.graph != "none"]
     features = Features(features_folder, streams)
-    corpora = Corpus.read(dataset, "train"), Corpus.read(dataset, "val")
-    vocabulary = Vocabulary.read(dataset / "vocabulary.json")
-    model = new_model(shape, settings, vocabulary, features, corpora[0])
+    written = ModelWritten.read(soft_targets_path, dataset)
+    corpora = Corpus.read(dataset, "train").with_more(written.captions), Corpus.read(dataset, "val")
+    model = new_model(shape, settings, written.vocabulary, features, corpora[0])
     if earlier := earlier_model(settings, GraphModel, features, model.device):
         take_weights(model, earlier)
     soft_targets = SoftTargets.read(soft_targets_path) if settings.kl_weight else None

@@ -107,7 +107,14 @@ class Trainer:
                 batch = self.task.load(step)
             yield batch
 
-    def fit(self, checkpoint: Checkpoint, curves: Path, save: Save, output: Path) -> None:
+    def fit(
+        self,
+        checkpoint: Checkpoint,
+        curves: Path,
+        save: Save,
+        output: Path,
+        keep_checkpoint: bool = False,
+    ) -> None:
         """Train, put the kept weights into the network, and `save` it to `output`."""
         stage = checkpoint.stage
         note_device(stage)
@@ -132,8 +139,11 @@ class Trainer:
         log.update(self.history)
         if warning := diverged(self.history):
             note(f"{stage}: {warning}; lower {stage}.learning_rate")
+        if keep_checkpoint and is_main_process():  # more is to come, and may be killed
+            checkpoint.save(self._state())
         self._save_best(save, output)
-        checkpoint.discard()
+        if not keep_checkpoint:
+            checkpoint.discard()
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

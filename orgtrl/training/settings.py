@@ -6,6 +6,8 @@ from pydantic import Field
 
 from orgtrl.system.settings import Count, LearningRate, Positive, Share, section
 
+ADAPTER_VALIDATION_VIDEOS = 64
+
 
 @section
 class TrainSettings:

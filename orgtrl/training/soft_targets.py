@@ -6,11 +6,28 @@ from typing import Any, Self
 
 import numpy as np
 
+from orgtrl.datasets.vocabulary import Vocabulary
 from orgtrl.system.errors import OrgtrlError
-from orgtrl.system.files import read_json, replacing
+from orgtrl.system.files import read_json, replacing, write_json
 
 _ARRAYS = ("prefixes", "words", "probabilities")
 _CHUNK_ROWS = 2**18
+_WRITTEN, _VOCABULARY = "model_written.json", "vocabulary.json"
+
+
+@dataclass(frozen=True)
+class ModelWritten:
+    """Captions by a teacher that sees. They are trained on, and are never references."""
+
+    captions: dict[str, list[str]]
+    vocabulary: Vocabulary  # of these and people's captions together
+
+    @classmethod
+    def read(cls, soft_targets: Path, dataset: Path) -> Self:
+        """With any other teacher, there are none."""
+        if not (soft_targets / _WRITTEN).exists():
+            return cls({}, Vocabulary.read(dataset / _VOCABULARY))
+        return cls(read_json(soft_targets / _WRITTEN), Vocabulary.read(soft_targets / _VOCABULARY))
 
 
 @dataclass(frozen=True)
@@ -20,7 +37,7 @@ class SoftTargets:
     probabilities: np.ndarray  # [rows, k] Q of Eq. 12
     teacher: dict[str, Any]
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, written: ModelWritten | None = None) -> None:
         import zarr
 
         with replacing(path) as scratch:
@@ -31,6 +48,9 @@ class SoftTargets:
                 group.create_array(
                     name, data=values, chunks=chunks, config={"write_empty_chunks": True}
                 )
+            if written:
+                write_json(scratch / _WRITTEN, written.captions)
+                written.vocabulary.write(scratch / _VOCABULARY)
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
