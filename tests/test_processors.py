@@ -101,6 +101,10 @@ def test_siglip_1_embeds_words_through_its_sentencepiece_tokenizer(tmp_path, mon
     torch.testing.assert_close(found[-2:], model.text_model(ids).pooler_output)
     assert not torch.equal(found[-1], found[-2])
 
+    monkeypatch.setattr("orgtrl.training.image_text._embed", None)  # each word is in the cache
+    again = word_embeddings(str(tmp_path / "model"), Vocabulary([*SPECIALS, "dog"], 9, False))
+    assert torch.equal(again[-1], found[-1])
+
 
 def test_only_siglip_passes_as_the_word_prior(models):
     check_word_prior(str(models / "siglip"))

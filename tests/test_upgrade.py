@@ -11,15 +11,16 @@ from pathlib import Path
 import pytest
 
 import orgtrl
-from orgtrl.project.create import configure
+from orgtrl.project.create import configure, init_project
 from orgtrl.project.git import git
+from orgtrl.project.template import require_seeing_stages
 from orgtrl.project.upgrade import upgrade
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.files import digest_path, read_json
 from orgtrl.system.settings import read_params
 from tests import tiny
 
-RELEASE = "2a2ca10"
+RELEASE, BEFORE_SEEING = "2a2ca10", "f5f5908"
 MAKE_AND_RUN = """
 import importlib, json, os, shutil, sys, yaml
 from pathlib import Path
@@ -78,6 +79,19 @@ def test_nothing_is_lost_and_the_project_runs(project, models, capsys, no_java):
     captioner = orgtrl.load(kept)
     for item in predictions:
         assert captioner.caption(f"data/raw/videos/{item['image_id']}.mp4").text == item["caption"]
+
+
+def test_a_pipeline_without_the_teachers_deps_is_upgraded_before_it_sees(in_folder):
+    show = ["git", "show", f"{BEFORE_SEEING}:dvc.yaml"]
+    if not (released := subprocess.run(show, cwd=tiny.ROOT, capture_output=True, text=True).stdout):
+        pytest.skip("needs the repository's history")
+    init_project(Path(), "distilled", [])
+    Path("dvc.yaml").write_text(released)
+    with pytest.raises(OrgtrlError, match="run `orgtrl upgrade`"):
+        tiny.run_stages("fingerprint")
+    upgrade()
+    assert Path("dvc.yaml").read_text() == (tiny.ROOT / "dvc.yaml").read_text()
+    require_seeing_stages(Path())
 
 
 @pytest.mark.parametrize("name", ["orgtrl/model/decoder.py", "orgtrl/mine.py", "dvc.yaml"])

@@ -1,6 +1,6 @@
 """The vocabulary as an image-text model such as SigLIP 2 embeds it, for the word prior."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
@@ -9,10 +9,11 @@ from torch import Tensor
 
 from orgtrl.datasets.vocabulary import SPECIALS, Vocabulary
 from orgtrl.system import hub
-from orgtrl.system.cache import cached
+from orgtrl.system.cache import cache_root, read_entry, write_entry
 from orgtrl.system.code import code_digest
 from orgtrl.system.devices import default_device, fast_dtype
 from orgtrl.system.errors import OrgtrlError, first_line
+from orgtrl.system.files import digest_value
 from orgtrl.system.loading import load_pretrained
 from orgtrl.system.progress import progress
 
@@ -24,18 +25,19 @@ def word_embeddings(source: str, vocabulary: Vocabulary) -> Tensor:
     """[D, dim], zero for the special tokens and the rarest words."""
     weights = hub.fetch(source, "model.word_prior", (*hub.MODEL, hub.TOKENIZER))
     words = vocabulary.words[len(SPECIALS) :][:_COMMONEST_WORDS]
-    key = [weights.identity, words, code_digest(__name__)]
-    content = cached(
-        "words", key, lambda: save({"embeddings": _embed(source, weights.path, words)})
-    )
-    found = load(content)["embeddings"]
+    folder = cache_root() / "words" / digest_value([weights.identity, code_digest(__name__)])[:32]
+    entries = {word: folder / digest_value(word)[:32] for word in words}
+    if new := [word for word, entry in entries.items() if not read_entry(entry)]:
+        for word, vector in zip(new, _embed(source, weights.path, new), strict=False):
+            write_entry(entries[word], save({"embedding": vector}))
+    found = torch.stack([load(read_entry(entry) or b"")["embedding"] for entry in entries.values()])
     embeddings = found.new_zeros(len(vocabulary), found.shape[1])
     embeddings[len(SPECIALS) : len(SPECIALS) + len(words)] = found
     return embeddings
 
 
 @torch.no_grad()
-def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Tensor:
+def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Iterator[Tensor]:
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -52,6 +54,8 @@ def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Tensor:
     model.to(device, fast_dtype(device, training=False))
     # SigLIP was trained on text padded to its full length, and reads its last position.
     padding = {"padding": "max_length", "max_length": model.config.max_position_embeddings}
-    ids = tokenizer(list(words), truncation=True, return_tensors="pt", **padding)["input_ids"]
-    batches = progress(ids.to(device).split(_BATCH), "word prior", "batches")
-    return torch.cat([model(batch).pooler_output.float().cpu() for batch in batches])
+    # Whole batches, so that a word's rounding does not depend on how many others were new.
+    whole = [*words, *words[:1] * (-len(words) % _BATCH)]
+    ids = tokenizer(whole, truncation=True, return_tensors="pt", **padding)["input_ids"]
+    for batch in progress(ids.to(device).split(_BATCH), "word prior", "batches"):
+        yield from model(batch).pooler_output.float().cpu()
