@@ -36,8 +36,8 @@ def make(models, **changes):
     values |= dict.fromkeys(("appearance.source", "model.word_prior"), models / "siglip")
     values |= {"teacher.keyframes": 1, "teacher.epochs": 8, "teacher.learning_rate": 0.02}
     values |= {"model.hidden_size": 32, "model.embedding_size": 16, "model.feature_noise": 0}
-    values |= {"soft_targets.written_captions": 4, "train.min_epoch_steps": 8}
-    values |= {"train.learning_rate": 0.02, "train.weight_average": 0, "predict.samples": 0}
+    values |= {"soft_targets.written_captions": 4, "train.min_epoch_steps": 16}
+    values |= {"train.learning_rate": 0.02, "predict.samples": 0}
     values |= {key.replace("__", "."): value for key, value in changes.items()}
     init_project(Path(), "distilled", [f"{key}={value}" for key, value in values.items()])
     for n in range(24):

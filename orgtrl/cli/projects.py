@@ -15,7 +15,7 @@ Assignments = Annotated[
 @commands.command()
 def init(
     directory: Path,
-    preset: Annotated[str, Option(help="pretrained, modern, paper or demo.")] = "demo",
+    preset: Annotated[str, Option(help="pretrained, distilled, modern, paper or demo.")] = "demo",
     assignments: Assignments = None,
 ) -> None:
     """Make a new project, ready for `dvc repro`."""
@@ -27,7 +27,9 @@ def init(
 
 @commands.command()
 def configure(
-    preset: Annotated[str | None, Option(help="pretrained, modern, paper or demo.")] = None,
+    preset: Annotated[
+        str | None, Option(help="pretrained, distilled, modern, paper or demo.")
+    ] = None,
     assignments: Assignments = None,
 ) -> None:
     """Edit ./params.yaml in place, keeping its comments."""

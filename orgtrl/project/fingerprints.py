@@ -79,9 +79,8 @@ def fingerprint(stage: str, params: Params) -> Fingerprint:
     modules = [f"orgtrl.stages.{stage}"]
     if stage in STREAM_SETTINGS:
         modules.append(backend_name(stage, params[stage].backend))
-    code: dict[str, Any] = describe_code(
-        *modules, unused=_OTHER_KIND[tunes_adapter(params) or bool(seeing)]
-    )
+    unused = _OTHER_KIND[tunes_adapter(params) or bool(seeing)]
+    code: dict[str, Any] = describe_code(*modules, unused=unused)
     if stage == "evaluate":
         code["java"] = has_java()
     if stage == "report":

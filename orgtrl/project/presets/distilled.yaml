@@ -1,4 +1,4 @@
-# The light captioner of `modern`, from a few hundred captions and many videos without any.
+# The network of `modern`, from a few hundred captions and many videos without any.
 dataset: {max_vocabulary: 3000, bare_videos: true}
 frames: {keyframes: 8}
 appearance: {backend: transformers, source: google/siglip2-base-patch16-224}
@@ -23,10 +23,9 @@ model:
   concepts: true
 train:
   kl_weight: 0.7
-  epochs: 12
-  patience: 3
-  batch_size: 256
+  epochs: 5
+  patience: 0
   min_epoch_steps: 48
-  learning_rate: 0.003
-  weight_average: 0.999
-predict: {samples: 192}
+  learning_rate: 0.004
+  schedule: cosine
+predict: {length_penalty: 0.5, samples: 192}
