@@ -95,7 +95,9 @@ def _loss(model: Any, task: AdapterTask, examples: list[Example]) -> Tensor:
     answers = [torch.tensor(answer) for _, own in examples for answer in own]
     targets = pad_sequence(answers, batch_first=True, padding_value=_IGNORED).to(device)
     tokens = torch.cat([prompt.expand(len(answers), -1), targets[:, :-1].clamp(min=0)], 1)
-    visual = task.features.inputs([video for video, own in examples for _ in own], device)[STREAM]
+    visual = task.contexts.features.inputs([video for video, own in examples for _ in own], device)[
+        STREAM
+    ]
     is_visual = (tokens == model.config.image_token_id)[..., None]
     embeddings = model.get_input_embeddings()(tokens).masked_scatter(
         is_visual, visual.to(model.dtype)

@@ -55,7 +55,7 @@ def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Iterator[T
     # SigLIP was trained on text padded to its full length, and reads its last position.
     padding = {"padding": "max_length", "max_length": model.config.max_position_embeddings}
     # Whole batches, so that a word's rounding does not depend on how many others were new.
-    whole = [*words, *words[:1] * (-len(words) % _BATCH)]
+    whole = [*words, *[words[0]] * (-len(words) % _BATCH)]
     ids = tokenizer(whole, truncation=True, return_tensors="pt", **padding)["input_ids"]
     for batch in progress(ids.to(device).split(_BATCH), "word prior", "batches"):
         yield from model(batch).pooler_output.float().cpu()
