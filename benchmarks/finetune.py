@@ -22,6 +22,7 @@ from orgtrl.models.vision_language import adapter
 from orgtrl.models.vision_language.model import STREAM, VisionLanguageModel
 from orgtrl.system.devices import autocast, fast_dtype
 from orgtrl.training.adapter import AdapterTask, Example
+from orgtrl.training.contexts import Contexts
 from orgtrl.training.fit import plan_of
 from orgtrl.training.loop import Trainer
 from orgtrl.training.settings import TrainSettings
@@ -77,9 +78,8 @@ def _task(context: Context, folder: Path, videos: int, each_step: int) -> Adapte
     }
     val = Corpus("val", {ids[0]: captions.pop(ids[0])}, [])
     settings = TrainSettings(batch_size=each_step * _CAPTIONS, learning_rate=6e-4, epochs=_EPOCHS)
-    return AdapterTask(
-        model, settings, Features(context.scratch), (Corpus("train", captions, []), val)
-    )
+    contexts = Contexts(model, Features(context.scratch))
+    return AdapterTask(model, settings, contexts, (Corpus("train", captions, []), val))
 
 
 def _with_our_adapter(model: Any, task: AdapterTask, folder: Path) -> Any:
@@ -95,9 +95,8 @@ def _loss(model: Any, task: AdapterTask, examples: list[Example]) -> Tensor:
     answers = [torch.tensor(answer) for _, own in examples for answer in own]
     targets = pad_sequence(answers, batch_first=True, padding_value=_IGNORED).to(device)
     tokens = torch.cat([prompt.expand(len(answers), -1), targets[:, :-1].clamp(min=0)], 1)
-    visual = task.contexts.features.inputs([video for video, own in examples for _ in own], device)[
-        STREAM
-    ]
+    videos = [video for video, own in examples for _ in own]
+    visual = task.contexts.features.inputs(videos, device)[STREAM]
     is_visual = (tokens == model.config.image_token_id)[..., None]
     embeddings = model.get_input_embeddings()(tokens).masked_scatter(
         is_visual, visual.to(model.dtype)
