@@ -101,13 +101,29 @@ def test_bare_videos_get_captions_that_train_and_are_never_references(project):
     assert sum(map(len, people.values())) == 13
 
 
-def test_each_soft_row_is_of_its_own_video_caption_and_word(project):
+def assert_advice_fits_its_place():
+    checked = set()
     for video, captions in advice().items():
         said = ["a", COLOURS[int(video[1:]) % 3], "box", "it", "moves", "<end>"]
         for text, places in captions:
             if text == f"A {said[1]} box, it moves." and said[1] != "red":
                 assert [max(place, key=place.get) for place in places] == said
                 assert all(sum(place.values()) == pytest.approx(1, abs=0.01) for place in places)
+                checked.add(int(video[1:]))
+    assert min(checked) < 12 and max(checked) >= 18  # one with a caption, and a bare one
+
+
+def test_each_soft_row_is_of_its_own_video_caption_and_word(project):
+    assert_advice_fits_its_place()
+
+
+def test_a_teacher_that_runs_in_bfloat16_gives_such_rows_too(project, monkeypatch):
+    before = digest_path(SOFT)
+    monkeypatch.setenv("ORGTRL_PRECISION", "mixed")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": 1}, raising=False)
+    tiny.run_stages("soft_targets")
+    assert digest_path(SOFT) != before  # the float32 readings in the cache are not taken
+    assert_advice_fits_its_place()
 
 
 @torch.no_grad()

@@ -19,8 +19,10 @@ def bare_videos(dataset: Dataset) -> Annotations:
     known, bare = set(map(footage, captioned)), {}
     for entry in entries:
         name, short = entry.video, without_suffix(entry.video)
-        if footage(entry) in known or name in dataset.clips:
+        if footage(entry) in known:
             dataset.notes.add("bare videos left out as copies", name)
+        elif name in dataset.clips:
+            dataset.notes.add("bare videos left out since a captioned clip has their name", name)
         elif splits[name] not in (None, "train"):
             dataset.notes.add("bare videos left out for the split of their folder", name)
         else:
