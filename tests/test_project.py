@@ -11,8 +11,10 @@ from orgtrl.datasets.demo import SPLIT_SIZES, draw_demo
 from orgtrl.datasets.formats import read_annotations
 from orgtrl.project.create import configure, init_project
 from orgtrl.project.params import SECTIONS, load_params, parse_params
+from orgtrl.project.params_file import PRESETS
 from orgtrl.project.preflight import check_resources
 from orgtrl.project.sweep import study_rows
+from orgtrl.system import hub
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.settings import read_params
 from tests import tiny
@@ -36,6 +38,17 @@ def test_the_checked_in_params_are_the_demo_and_list_every_key(project):
     for section, kind in SECTIONS.items():
         assert list(read_params(PARAMS)[section]) == [field.name for field in fields(kind)]
         assert all(f"`{section}.{field.name}`" in documented for field in fields(kind))
+
+
+@pytest.mark.parametrize("preset", sorted(file.stem for file in PRESETS.glob("*.yaml")))
+def test_each_preset_is_valid_and_documented_and_its_hub_models_are_pinned(project, preset):
+    configure(Path(), preset, [])
+    params = parse_params(read_params(PARAMS))
+    sources = [params[stream].source for stream in ("appearance", "visual_tokens")]
+    sources += [params["teacher"].model, params["model"].word_prior]
+    assert {source for source in sources if "/" in source} <= hub.PINNED.keys()
+    assert params["model"].word_prior in ("none", params["appearance"].source)
+    assert f"| `{preset}` |" in (tiny.ROOT / "docs/params.md").read_text()
 
 
 def test_presets_keep_comments_and_the_dataset(project):

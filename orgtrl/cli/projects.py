@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+_PRESETS = "pretrained, distilled, modern, best, paper or demo."
+
 commands = typer.Typer()
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a param; may be repeated.")
@@ -15,7 +17,7 @@ Assignments = Annotated[
 @commands.command()
 def init(
     directory: Path,
-    preset: Annotated[str, Option(help="pretrained, distilled, modern, paper or demo.")] = "demo",
+    preset: Annotated[str, Option(help=_PRESETS)] = "demo",
     assignments: Assignments = None,
 ) -> None:
     """Make a new project, ready for `dvc repro`."""
@@ -27,9 +29,7 @@ def init(
 
 @commands.command()
 def configure(
-    preset: Annotated[
-        str | None, Option(help="pretrained, distilled, modern, paper or demo.")
-    ] = None,
+    preset: Annotated[str | None, Option(help=_PRESETS)] = None,
     assignments: Assignments = None,
 ) -> None:
     """Edit ./params.yaml in place, keeping its comments."""
