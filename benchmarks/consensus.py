@@ -23,7 +23,7 @@ from orgtrl.generation.settings import PredictSettings
 from orgtrl.models.folder import read_model
 from orgtrl.models.graph.settings import ModelSettings
 from orgtrl.models.interface import CaptionModel
-from orgtrl.project import params_file
+from orgtrl.project.params_file import preset_values
 from orgtrl.system.settings import parse
 from orgtrl.training.fit import plan_of
 from orgtrl.training.initial import new_model
@@ -31,7 +31,7 @@ from orgtrl.training.likelihood import LikelihoodTask
 from orgtrl.training.loop import Trainer
 from orgtrl.training.settings import TrainSettings
 
-MODERN = params_file.load(params_file.PRESETS / "modern.yaml")
+MODERN = preset_values("modern")
 _BASELINE_SAMPLES = 512  # candidates, and as many voters
 _TRAINING_VIDEOS, _VALIDATION_VIDEOS, _TOPICS, _WORDS, _SHARED_WORDS = 400, 24, 12, 3000, 2
 _TURNS = 8  # so that a busy spell slows both sides
@@ -44,7 +44,7 @@ def run(context: Context) -> Results:
         val = Corpus.read(context.project / "data/dataset", "val")
     else:
         model, features, val = _synthetic(context.scratch)
-    decoding = parse(PredictSettings, dict(MODERN["predict"]), "predict").for_dataset("msrvtt")
+    decoding = parse(PredictSettings, MODERN["predict"], "predict").for_dataset("msrvtt")
     sides = decoding, replace(decoding, samples=_BASELINE_SAMPLES)
     generators = [Generator(replace(model, decoding=asdict(side))) for side in sides]
     videos = features.videos_of(val)

@@ -51,6 +51,16 @@ def test_each_preset_is_valid_and_documented_and_its_hub_models_are_pinned(proje
     assert f"| `{preset}` |" in (tiny.ROOT / "docs/params.md").read_text()
 
 
+def test_a_preset_has_the_values_of_its_base_but_for_its_own(project):
+    configure(Path(), "modern", [])
+    modern = read_params(PARAMS)
+    configure(Path(), "paper", [])
+    configure(Path(), "best", [])
+    best = read_params(PARAMS)
+    changed = {f"{s}.{key}" for s in modern for key in modern[s] if best[s][key] != modern[s][key]}
+    assert changed == {"appearance.source", "model.word_prior", "predict.samples"}
+
+
 def test_presets_keep_comments_and_the_dataset(project):
     configure(Path(), None, ["dataset.format=vatex", "dataset.videos=007"])
     configure(Path(), "modern", [])

@@ -51,16 +51,22 @@ def edit(params: Any, project: Path, preset: str | None, assignments: list[str])
 
 
 def apply_preset(params: Any, preset: str) -> None:
-    """A preset lists how it differs from the defaults, which are the paper's."""
+    for section, values in preset_values(preset).items():
+        for name, value in values.items():
+            is_kept = f"{section}.{name}" in _OF_THE_USERS_FILES
+            if not is_kept and params.setdefault(section, {}).get(name) != value:
+                params[section][name] = value
+
+
+def preset_values(preset: str) -> dict[str, dict[str, Any]]:
+    """A preset lists how it differs from its `base`, or else from the paper's defaults."""
     presets = {file.stem: file for file in sorted(PRESETS.glob("*.yaml"))}
     if preset not in presets:
         raise OrgtrlError(f"there is no preset {preset}; there are {', '.join(presets)}")
     changes = read_params(presets[preset])
-    for section in SECTIONS:
-        for name, value in (_defaults(section) | changes.get(section, {})).items():
-            is_kept = f"{section}.{name}" in _OF_THE_USERS_FILES
-            if not is_kept and params.setdefault(section, {}).get(name) != value:
-                params[section][name] = value
+    defaults = {section: _defaults(section) for section in SECTIONS}
+    base = preset_values(changes["base"]) if "base" in changes else defaults
+    return {section: values | changes.get(section, {}) for section, values in base.items()}
 
 
 def with_every_key(params: Any) -> Any:
