@@ -8,7 +8,7 @@ import torch
 import orgtrl
 from orgtrl.project.create import configure
 from orgtrl.system.files import read_json
-from tests import test_seeing_teacher, tiny
+from tests import tiny, tiny_distilled
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -43,8 +43,8 @@ def test_every_stage_runs_on_a_gpu_and_learns(new_project, models, monkeypatch, 
 
 def test_a_teacher_that_sees_teaches_on_a_gpu(in_folder, models, monkeypatch):
     monkeypatch.setenv("ORGTRL_DEVICE", "cuda")
-    test_seeing_teacher.make(models, dataset__punctuation="remove", teacher__epochs=20)
+    tiny_distilled.make(models, dataset__punctuation="remove", teacher__epochs=20)
     tiny.run_stages(*tiny.up_to("predict"))
-    test_seeing_teacher.assert_advice_fits_its_place()
+    tiny_distilled.assert_advice_fits_its_place()
     for colour, item in zip(tiny.COLOURS, read_json(Path("reports/predictions.json")), strict=True):
         assert colour in item["caption"]

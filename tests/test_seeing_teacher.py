@@ -10,7 +10,7 @@ import torch
 
 import orgtrl
 from orgtrl.datasets.corpus import Corpus
-from orgtrl.datasets.vocabulary import END, PAD, Vocabulary
+from orgtrl.datasets.vocabulary import END, Vocabulary
 from orgtrl.features.batches import Features
 from orgtrl.models.folder import read_model
 from orgtrl.project import fingerprints
@@ -21,30 +21,18 @@ from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.files import digest_path, read_json
 from orgtrl.teachers.seeing.words import Spellings, Spelt, word_spans
 from orgtrl.training.loop import Trainer
-from orgtrl.training.soft_targets import ModelWritten, SoftTargets
 from tests import tiny
+from tests.tiny_distilled import (
+    COLOURS,
+    DATASET,
+    SECRET,
+    SOFT,
+    advice,
+    assert_advice_fits_its_place,
+    make,
+)
 
-DATASET, SOFT, CPU = Path("data/dataset"), Path("data/soft_targets.zarr"), torch.device("cpu")
-COLOURS = list(tiny.COLOURS)
-SECRET = "A Zorb-9 moves."  # one video's, and nothing in its frames says so
-
-
-def make(models, **changes):
-    """Videos 0 to 11 have captions for training, 12 to 17 are held out, and the rest are bare."""
-    values = {"dataset.format": "table", "dataset.min_count": 1, "frames.keyframes": 2}
-    values |= dict.fromkeys(("visual_tokens.source", "teacher.model"), models / "smolvlm")
-    values |= dict.fromkeys(("appearance.source", "model.word_prior"), models / "siglip")
-    values |= {"teacher.keyframes": 1, "teacher.epochs": 8, "teacher.learning_rate": 0.02}
-    values |= {"model.hidden_size": 32, "model.embedding_size": 16, "model.feature_noise": 0}
-    values |= {"soft_targets.written_captions": 4, "train.min_epoch_steps": 16}
-    values |= {"train.learning_rate": 0.02, "predict.samples": 0}
-    values |= {key.replace("__", "."): value for key, value in changes.items()}
-    init_project(Path(), "distilled", [f"{key}={value}" for key, value in values.items()])
-    for n in range(24):
-        tiny.write_video(Path(f"data/raw/videos/v{n:02}.mp4"), tiny.moving_box(COLOURS[n % 3], n))
-    splits = ["train"] * 12 + ["val"] * 3 + ["test"] * 3
-    table = [(f"v{n:02}", f"A {COLOURS[n % 3]} box, it moves.", s) for n, s in enumerate(splits)]
-    tiny.write_table(Path("data/raw/annotations/captions.csv"), [*table, ("v00", SECRET, "train")])
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -62,19 +50,6 @@ def distilled(tmp_path_factory, models):
 def project(distilled, tmp_path, monkeypatch):
     monkeypatch.setenv("ORGTRL_PRECISION", "float32")
     monkeypatch.chdir(shutil.copytree(distilled, tmp_path / "project"))
-
-
-def advice():
-    """For each video and caption: the caption, and each place's {word: share}."""
-    written, soft = ModelWritten.read(SOFT, DATASET), SoftTargets.read(SOFT)
-    taught, rows = Corpus.read(DATASET, "train").with_more(written.captions), iter(soft.prefixes)
-    words = np.array(written.vocabulary.words)
-
-    def along(own):
-        pairs = ((soft.words[row], soft.probabilities[row]) for row in own[own != PAD])
-        return [dict(zip(words[w[q > 0]], q[q > 0], strict=True)) for w, q in pairs]
-
-    return {v: [(text, along(next(rows))) for text in own] for v, own in taught.captions.items()}
 
 
 def test_bare_videos_get_captions_that_train_and_are_never_references(project):
@@ -99,18 +74,6 @@ def test_bare_videos_get_captions_that_train_and_are_never_references(project):
     people = Corpus.read(DATASET, "train").captions
     assert read_json(Path("data/model/neighbours.json")) == list(people.values())
     assert sum(map(len, people.values())) == 13
-
-
-def assert_advice_fits_its_place():
-    checked = set()
-    for video, captions in advice().items():
-        said = ["a", COLOURS[int(video[1:]) % 3], "box", "it", "moves", "<end>"]
-        for text, places in captions:
-            if text == f"A {said[1]} box, it moves." and said[1] != "red":
-                assert [max(place, key=place.get) for place in places] == said
-                assert all(sum(place.values()) == pytest.approx(1, abs=0.01) for place in places)
-                checked.add(int(video[1:]))
-    assert min(checked) < 12 and max(checked) >= 18  # one with a caption, and a bare one
 
 
 def test_each_soft_row_is_of_its_own_video_caption_and_word(project):
@@ -173,6 +136,18 @@ def test_no_bare_video_is_held_out_footage(in_folder, models):
     tiny.run_stages("prepare")
     bare = read_json(DATASET / "bare.json")
     assert len(bare) == 5 and bare[1:] == ["v21.mkv", "v21.mp4", "v22", "v23"]
+
+
+def test_a_bare_video_does_not_take_a_captioned_clips_id(in_folder, models):
+    make(models)
+    Path("data/raw/videos/v01.mp4").rename("data/raw/videos/v21.mp4.mkv")
+    table = Path("data/raw/annotations/captions.csv")
+    table.write_text(table.read_text().replace("v01,", "v21.mp4.mkv,"))
+    tiny.run_stages("prepare")
+    assert Corpus.read(DATASET, "train").captions["v21.mp4"] == ["A green box, it moves."]
+    assert read_json(DATASET / "bare.json") == ["v18", "v19", "v20", "v22", "v23"]
+    noted = read_json(DATASET / "noted.json")
+    assert noted["bare videos left out since a captioned clip has their name"] == ["v21.mp4"]
 
 
 def test_what_shapes_the_teacher_reruns_it(in_folder, models):
