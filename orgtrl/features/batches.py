@@ -102,7 +102,7 @@ class Features:
         self._held_rows = {video: row for row, video in enumerate(videos)}
 
     def inputs(self, videos: Sequence[str], device: torch.device) -> dict[str, Tensor]:
-        if self._held:
+        if self._held and device.type == "cuda":
             rows = to_device(torch.tensor([self._held_rows[video] for video in videos]), device)
             return {name: values.index_select(0, rows) for name, values in self._held.items()}
         return {k: to_device(v, device) for k, v in network_inputs(self.arrays(videos)).items()}
