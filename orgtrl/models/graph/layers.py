@@ -14,7 +14,8 @@ from torch.nn import functional as F
 
 LSTMState = tuple[Tensor, Tensor]  # the hidden state h and the cell state c
 _Uses = list[tuple[Tensor, Tensor]]  # each use of a weight: its input, and its output's gradient
-_DEFERRED: ContextVar[dict[Tensor, tuple[Tensor, _Uses]] | None] = ContextVar("weights")
+_Deferred = tuple[Tensor, Tensor | None, _Uses]  # a weight and its bias, as they are multiplied
+_DEFERRED: ContextVar[dict[Tensor, _Deferred] | None] = ContextVar("weights")
 # The default library leaves an AMD processor's AVX-512 unused. With AVX2 alone it is the faster.
 _PREFERS_ONEDNN = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -29,9 +30,12 @@ class Linear(nn.Linear):
 class LSTMCell(nn.LSTMCell):
     def forward(self, input: Tensor, hx: Any = None) -> LSTMState:
         hidden, cell = hx
-        gates = _linear(input, self.weight_ih, self.bias_ih)
-        gates = gates + _linear(hidden, self.weight_hh, self.bias_hh)
-        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, -1)
+        of_input = _linear(input, self.weight_ih, self.bias_ih)
+        of_hidden = _linear(hidden, self.weight_hh, self.bias_hh)
+        if cell.is_cuda:  # the rest as the one kernel that torch's own cell runs there
+            hidden, cell, _ = torch.ops.aten._thnn_fused_lstm_cell(of_input, of_hidden, cell)
+            return hidden, cell
+        input_gate, forget_gate, candidate, output_gate = (of_input + of_hidden).chunk(4, -1)
         cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
         return output_gate.sigmoid() * cell.tanh(), cell
 
@@ -57,9 +61,9 @@ def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         dtype = torch.get_autocast_dtype(device) if is_mixed else weight.dtype
         if weight not in deferred:
             uses: _Uses = []
-            deferred[weight] = _WeightGradient.apply(weight.to(dtype), uses), uses
-        outputs = _InputGradient.apply(inputs.to(dtype), *deferred[weight])
-        return outputs if bias is None else outputs + bias.to(dtype)
+            bias = None if bias is None else bias.to(dtype)
+            deferred[weight] = _WeightGradient.apply(weight.to(dtype), bias, uses), bias, uses
+        return _InputGradient.apply(inputs.to(dtype), *deferred[weight])
     is_cpu_float = device == "cpu" and weight.dtype == torch.float32 and not is_mixed
     if is_cpu_float and not torch.is_grad_enabled() and _PREFERS_ONEDNN:
         return F.linear(inputs.to_mkldnn(), weight, bias).to_dense()
@@ -70,29 +74,31 @@ class _WeightGradient(torch.autograd.Function):
     """The weight, unchanged. Its backward runs after that of every product that it went into."""
 
     @staticmethod
-    def forward(ctx: Any, weight: Tensor, uses: _Uses) -> Tensor:
-        ctx.uses = uses
+    def forward(ctx: Any, weight: Tensor, bias: Tensor | None, uses: _Uses) -> Tensor:
+        ctx.uses, ctx.has_bias = uses, bias is not None
         ctx.set_materialize_grads(False)
         return weight.view_as(weight)
 
     @staticmethod
-    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, Tensor | None, None]:
         inputs, gradients = (torch.cat(part) for part in zip(*ctx.uses, strict=True))
         ctx.uses.clear()
-        return gradients.T @ inputs, None
+        return gradients.T @ inputs, gradients.sum(0) if ctx.has_bias else None, None
 
 
 class _InputGradient(torch.autograd.Function):
-    """A product whose backward leaves the weight's gradient to `_WeightGradient`."""
+    """A product whose backward leaves its parameters' gradients to `_WeightGradient`."""
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, uses: _Uses) -> Tensor:
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, uses: _Uses
+    ) -> Tensor:
         ctx.save_for_backward(inputs, weight)
         ctx.uses = uses
-        return F.linear(inputs, weight)
+        return F.linear(inputs, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         (inputs, weight), (gradient,) = ctx.saved_tensors, gradients
         ctx.uses.append((inputs.flatten(0, -2), gradient.flatten(0, -2)))
-        return gradient @ weight, None, None
+        return gradient @ weight, None, None, None

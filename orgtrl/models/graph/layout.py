@@ -34,6 +34,23 @@ class Rows:
         return sums.view(-1, *values.shape[2:]).index_select(0, self.slots)
 
 
+class AllRows(Rows):
+    """Every slot, in order and at every step, so nothing is moved, or selected twice."""
+
+    def __init__(self, videos: int, width: int, device: torch.device) -> None:
+        super().__init__(torch.arange(videos * width, device=device), width)
+        self._selected: dict[Tensor, Tensor] = {}
+
+    def select(self, per_video: Tensor) -> Tensor:
+        if per_video not in self._selected:
+            self._selected[per_video] = super().select(per_video)
+        return self._selected[per_video]
+
+    def weighted_sum(self, weights: Tensor, values: Tensor) -> Tensor:
+        sums = weights.unflatten(0, (-1, self.width)) @ values.flatten(2)
+        return sums.view(-1, *values.shape[2:])
+
+
 @dataclass(frozen=True)
 class Layout:
     """The steps of teacher forcing. A node is one row of one step, and nodes are in step order."""
@@ -53,7 +70,7 @@ class Layout:
         videos, width, length = tokens.shape
         nodes = torch.arange(tokens.numel(), device=tokens.device)
         return cls(
-            steps=[Rows(nodes[: videos * width], width)] * length,
+            steps=[AllRows(videos, width, tokens.device)] * length,
             parents=[None] * length,
             words=_previous_words(tokens).flatten(),
             nodes=nodes.view(length, -1).T.reshape(tokens.shape),
