@@ -10,7 +10,7 @@ from torch import Tensor
 
 import orgtrl
 from benchmarks.clips import write_clip
-from benchmarks.measure import Context, Results, require_agreement, result, seconds
+from benchmarks.measure import Context, Results, race, require_agreement, result, seconds
 from benchmarks.vision_language import chat, default_model, stock
 from orgtrl.generation.generator import Generator
 from orgtrl.models.vision_language.model import STREAM, VisionLanguageModel
@@ -51,12 +51,15 @@ def run(context: Context) -> Results:
     found = ours.inference({STREAM: visual.to(context.device)}).first
     check_first_token(found, on_our_frames(1))
 
-    our_rate = count / seconds(lambda: list(captioner.caption_many([clip] * count)))
-    same_rate = count / seconds(lambda: on_our_frames(count))
     few = count // 4
-    card = seconds(
-        lambda: [generate(_as_the_card(clip, ours.prompt, processor)) for _ in range(few)]
+    sides = (
+        lambda: list(captioner.caption_many([clip] * count)),
+        lambda: on_our_frames(count),
+        lambda: [generate(_as_the_card(clip, ours.prompt, processor)) for _ in range(few)],
     )
+    # A GPU's first call at each shape is slow, so there each side is warmed up.
+    our_time, same, card = race(*sides, rounds=1) if context.on_gpu else map(seconds, sides)
+    our_rate, same_rate = count / our_time, count / same
     yield "caption_pretrained", result(our_rate, few / card, "videos/s", **about)
     yield "caption_pretrained_same_frames", result(our_rate, same_rate, "videos/s", **about)
 

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 import orgtrl
+from benchmarks import workload
+from orgtrl.features.batches import Features
 from orgtrl.project.create import configure
 from orgtrl.system.files import read_json
 from tests import tiny, tiny_distilled
@@ -39,6 +41,18 @@ def test_every_stage_runs_on_a_gpu_and_learns(new_project, models, monkeypatch, 
     for colour, item in zip(tiny.COLOURS, read_json(Path("reports/predictions.json")), strict=True):
         assert colour in item["caption"]
         assert colour in captioner.caption(f"data/raw/videos/{item['image_id']}.mp4").text
+
+
+def test_features_that_a_gpu_holds_are_the_same_on_either_device(tmp_path):
+    workload.write_features(tmp_path, 3, workload.PAPER_SHAPES)
+    features, gpu = Features(tmp_path), torch.device("cuda")
+    videos = sorted(features.videos)
+    expected = features.inputs(videos[:0:-1], torch.device("cpu"))
+    features.hold(videos, gpu)
+    for device in (gpu, torch.device("cpu")):
+        found = features.inputs(videos[:0:-1], device)
+        assert {values.device.type for values in found.values()} == {device.type}
+        torch.testing.assert_close(found, expected, check_device=False)
 
 
 def test_a_teacher_that_sees_teaches_on_a_gpu(in_folder, models, monkeypatch):

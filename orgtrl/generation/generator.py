@@ -29,9 +29,8 @@ class Generator:
     def __init__(self, model: CaptionModel) -> None:
         self.model, self.device = model, model.device
         self.settings = settings = parse(PredictSettings, model.decoding, "predict")
-        rows = model.gpu_rows if self.device.type == "cuda" else model.cpu_rows
-        videos = rows // max(settings.beam_size, settings.samples)
-        self._batch = BatchSize(max(1, min(model.most_videos, videos)), "video")
+        videos = model.videos_at_once(max(settings.beam_size, settings.samples))
+        self._batch = BatchSize(videos, "video")
         uses_consensus = settings.samples or model.training_videos
         self.consensus = Consensus(model, settings) if uses_consensus else None
 

@@ -48,14 +48,21 @@ class WordCounts:
     dangling: list[str]  # words that no caption should end on
 
 
+@dataclass(frozen=True)
+class Capacity:
+    """How much a model works on at once."""
+
+    rows: int  # captions in progress
+    videos: int
+
+
 @dataclass(kw_only=True)
 class CaptionModel(ABC):
     kind: ClassVar[str]
     # Candidates are sampled at the first, and stand-ins for references at the last.
     temperatures: ClassVar[tuple[float, ...]]
-    cpu_rows: ClassVar[int]  # captions in progress at once
-    gpu_rows: ClassVar[int]
-    most_videos: ClassVar[int]
+    cpu_capacity: ClassVar[Capacity]
+    gpu_capacity: ClassVar[Capacity]
     rounding: ClassVar[float]  # how far another machine's arithmetic may move a log-probability
 
     network: nn.Module
@@ -70,6 +77,10 @@ class CaptionModel(ABC):
     @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
+
+    def videos_at_once(self, rows_each: int) -> int:
+        capacity = self.gpu_capacity if self.device.type == "cuda" else self.cpu_capacity
+        return max(1, min(capacity.videos, capacity.rows // rows_each))
 
     @property
     @abstractmethod

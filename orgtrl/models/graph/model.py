@@ -12,7 +12,7 @@ from orgtrl.datasets.vocabulary import Vocabulary
 from orgtrl.models.graph.inference import GraphInference
 from orgtrl.models.graph.network import CaptionNetwork
 from orgtrl.models.graph.settings import ModelSettings
-from orgtrl.models.interface import CaptionModel, Inputs
+from orgtrl.models.interface import Capacity, CaptionModel, Inputs
 from orgtrl.system.tensor_files import read_tensors, write_tensors
 
 _PROBE_SHAPE = (2, 4, 3)  # videos, keyframes, objects
@@ -22,7 +22,7 @@ _PROBE_SHAPE = (2, 4, 3)  # videos, keyframes, objects
 class GraphModel(CaptionModel):
     kind = "graph"
     temperatures = (0.6, 1.0)  # plain samples stand in well for references, but few are sentences
-    cpu_rows, gpu_rows, most_videos = 640, 8192, 256
+    cpu_capacity, gpu_capacity = Capacity(rows=640, videos=256), Capacity(rows=8192, videos=256)
     rounding = 0.01
 
     network: CaptionNetwork

@@ -13,7 +13,7 @@ from torch import Tensor
 from orgtrl.features.backbones.requirements import VISION_LANGUAGE_PARTS
 from orgtrl.features.backbones.settings import VisualTokensSettings
 from orgtrl.features.recipe import Recipe, locate, make_recipe
-from orgtrl.models.interface import CaptionModel, Inputs
+from orgtrl.models.interface import Capacity, CaptionModel, Inputs
 from orgtrl.models.vision_language import adapter
 from orgtrl.models.vision_language.inference import LanguageInference, SentenceInference
 from orgtrl.models.vision_language.language_model import LanguageModel
@@ -32,7 +32,7 @@ _SENTENCE_TOKENS, _ANSWER_TOKENS, _PROMPT_CHARACTERS = 32, 384, 5000
 class VisionLanguageModel(CaptionModel):
     kind = "vision_language"
     temperatures = (0.7,)
-    cpu_rows, gpu_rows, most_videos = 384, 3072, 16
+    cpu_capacity, gpu_capacity = Capacity(rows=384, videos=16), Capacity(rows=3072, videos=64)
     rounding = 1.0  # it runs in 16 bits on one machine, and in 32 on the next
 
     network: LanguageModel

@@ -12,8 +12,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 NAME = "orgtrl_tree"
+# Not cuDNN, which plans anew for each shape: here, nearly every call has its own.
+_FOR_ANY_SHAPE = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass
@@ -53,12 +56,14 @@ def attend(
         key, value = torch.cat([earlier[0], key], 2), torch.cat([earlier[1], value], 2)
     step.layers[module.layer_idx] = key, value
     visible, scale = step.visible[:, None], options["scaling"]
+    grouped = query.reshape(*key.shape[:2], -1, key.shape[-1])  # heads that share keys, as rows
     if query.is_cuda:
-        mixed = F.scaled_dot_product_attention(
-            query, key, value, visible, scale=scale, enable_gqa=True
-        )
+        visible = visible.repeat(1, 1, query.shape[1] // key.shape[1], 1)
+        with sdpa_kernel(_FOR_ANY_SHAPE):
+            mixed = F.scaled_dot_product_attention(grouped, key, value, visible, scale=scale)
     else:  # on a CPU, plain products are quicker than the fused kernel
-        grouped = (query * scale).reshape(*key.shape[:2], -1, key.shape[-1])
-        scores = (grouped @ key.mT).view(*query.shape[:3], -1).masked_fill(~visible, -math.inf)
-        mixed = (scores.softmax(-1).view(*grouped.shape[:3], -1) @ value).view(query.shape)
+        scores = ((grouped * scale) @ key.mT).view(*query.shape[:3], -1)
+        weights = scores.masked_fill(~visible, -math.inf).softmax(-1)
+        mixed = weights.view(*grouped.shape[:3], -1) @ value
+    mixed = mixed.reshape(query.shape)
     return mixed.transpose(1, 2).flatten(0, 1).index_select(0, step.slots)[None], None

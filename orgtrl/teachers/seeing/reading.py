@@ -74,9 +74,8 @@ def read_videos(
             write_entry(entries[video], safetensors.numpy.save(vars(reading)))
         bar.update(len(videos))
 
-    rows = model.gpu_rows if model.device.type == "cuda" else model.cpu_rows
     widest = max(1, at_least, *map(len, captions.values()))
-    batch = BatchSize(max(1, min(model.most_videos, rows // widest)), "video")
+    batch = BatchSize(model.videos_at_once(widest), "video")
     with progress(None, "soft_targets", "videos", total=len(new)) as bar, torch.no_grad():
         list(batch.map(read_some, new))
     return entries
