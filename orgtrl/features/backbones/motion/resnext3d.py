@@ -13,9 +13,9 @@ from orgtrl.features.backbones.base import (
     Outputs,
     centre_crop,
     fold_resnet,
-    load_pickled_tensors,
     load_strictly,
 )
+from orgtrl.features.backbones.checkpoint import read_checkpoint
 from orgtrl.features.backbones.settings import MotionSettings
 from orgtrl.video.sampling import Sampling
 
@@ -90,7 +90,7 @@ class Network(Backbone):
         super().__init__(mean=(114.7748, 107.7354, 99.4750), std=(1.0, 1.0, 1.0), scale=1)
         self.body = ResNeXt3D()
         if weights:
-            tensors = load_pickled_tensors(weights)
+            tensors = read_checkpoint(weights)
             tensors = tensors.get("state_dict", tensors)
             load_strictly(self.body, {k.removeprefix("module."): v for k, v in tensors.items()})
 

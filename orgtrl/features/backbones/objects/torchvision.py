@@ -10,9 +10,9 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from orgtrl.features.backbones.base import (
     fold_resnet,
-    load_pickled_tensors,
     load_strictly,
 )
+from orgtrl.features.backbones.checkpoint import read_checkpoint
 from orgtrl.features.backbones.rcnn import FasterRCNNDetector, Size, tame_untrained
 from orgtrl.features.backbones.regions import align_regions
 from orgtrl.features.backbones.settings import ObjectsSettings
@@ -33,7 +33,7 @@ class Network(FasterRCNNDetector):
         super().__init__(settings)
         self.model = faster_rcnn()
         if weights:
-            load_strictly(self.model, load_pickled_tensors(weights))
+            load_strictly(self.model, read_checkpoint(weights))
         else:
             tame_untrained(self.model.backbone)
         self.body = self.model.backbone
