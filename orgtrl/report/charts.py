@@ -15,8 +15,10 @@ def line_chart(
     series: Mapping[str, Sequence[float]],
     log: bool = False,
 ) -> dict[str, Any]:
-    scale = (lambda values: np.log10(np.maximum(values, 1))) if log else np.asarray
     everything = np.concatenate([np.asarray(values, float) for values in series.values()])
+
+    def scale(values: Any) -> Any:
+        return np.log10(np.maximum(values, 1)) if log else np.asarray(values)
 
     def axis(values: Any, start: int, stop: int) -> tuple[Any, list[tuple[float, str]]]:
         low, high = float(scale(np.min(values))), float(scale(np.max(values)))

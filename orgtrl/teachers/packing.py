@@ -79,8 +79,9 @@ def pack_blanks(tokens: np.ndarray, firsts: np.ndarray | None = None) -> Packed:
     words[places], depths[places], numbers[places] = np.where(is_blank, BLANK, word), depth, passes
     answers = np.full(tokens.shape, PAD)
     answers[captions[passes[is_blank]], depth[is_blank] - 1] = np.arange(is_blank.sum())
-    words, depths, numbers = (values.reshape(-1, width) for values in (words, depths, numbers))
-    return Packed(words, depths, numbers, numbers, places[is_blank], answers)
+    grids = (values.reshape(-1, width) for values in (words, depths, numbers))
+    word_grid, depth_grid, pass_grid = grids
+    return Packed(word_grid, depth_grid, pass_grid, pass_grid, places[is_blank], answers)
 
 
 def pass_counts(tokens: np.ndarray) -> np.ndarray:
