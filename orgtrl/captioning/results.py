@@ -1,5 +1,6 @@
 """Running the model over the command's videos."""
 
+import atexit
 import gc
 import re
 import sys
@@ -165,10 +166,11 @@ def _holds_features(job: Job) -> bool:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Imports make a million lasting objects. Searching them, now and at exit, takes a second."""
+    """Imports make a million lasting objects. Each search through them takes about a second."""
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or Triton prints a page of leaks
