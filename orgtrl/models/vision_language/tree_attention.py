@@ -56,14 +56,13 @@ def attend(
         key, value = torch.cat([earlier[0], key], 2), torch.cat([earlier[1], value], 2)
     step.layers[module.layer_idx] = key, value
     visible, scale = step.visible[:, None], options["scaling"]
-    grouped = query.reshape(*key.shape[:2], -1, key.shape[-1])  # heads that share keys, as rows
     if query.is_cuda:
-        visible = visible.repeat(1, 1, query.shape[1] // key.shape[1], 1)
         with sdpa_kernel(_FOR_ANY_SHAPE):
-            mixed = F.scaled_dot_product_attention(grouped, key, value, visible, scale=scale)
+            mixed = F.scaled_dot_product_attention(
+                query, key, value, visible, scale=scale, enable_gqa=True
+            )
     else:  # on a CPU, plain products are quicker than the fused kernel
-        scores = ((grouped * scale) @ key.mT).view(*query.shape[:3], -1)
-        weights = scores.masked_fill(~visible, -math.inf).softmax(-1)
-        mixed = weights.view(*grouped.shape[:3], -1) @ value
-    mixed = mixed.reshape(query.shape)
+        grouped = (query * scale).reshape(*key.shape[:2], -1, key.shape[-1])
+        scores = (grouped @ key.mT).view(*query.shape[:3], -1).masked_fill(~visible, -math.inf)
+        mixed = (scores.softmax(-1).view(*grouped.shape[:3], -1) @ value).view(query.shape)
     return mixed.transpose(1, 2).flatten(0, 1).index_select(0, step.slots)[None], None
