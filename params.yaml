@@ -19,6 +19,8 @@ frames:
 appearance:
   backend: transformers                 # timm, transformers, precomputed or none
   source: google/siglip2-base-patch16-224
+  int8: false                           # 8 bits, on an x86 CPU without bfloat16
+  min_change: 0.0                       # keyframes that differ by less share their features
 
 motion:
   backend: xclip                        # resnext3d, xclip, precomputed or none

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orgtrl.features.alike import without_alike
 from orgtrl.features.backbones.base import Backbone, Outputs, require_finite
 from orgtrl.system.devices import BatchSize, prefetch, to_device
+from orgtrl.system.lanes import map_in_lanes
 from orgtrl.video.pool import VideoError
 from orgtrl.video.sampling import Sample
 
@@ -44,9 +46,7 @@ class Engine:
     def run(self, samples: Iterable[Sample | VideoError]) -> Iterator[Arrays | VideoError]:
         """Each sample's features, in order. Errors pass through."""
         if not self.on_gpu:
-            # No batch mixes videos, so a video's bytes never depend on which others were cached.
-            for sample in samples:
-                yield from self._collect(self._launch([self._stage(sample)]))
+            yield from map(self._alone, samples)
             return
         previous = None
         for group in self._groups(prefetch(map(self._stage, samples))):
@@ -57,9 +57,22 @@ class Engine:
         if previous:
             yield from self._collect(previous)
 
+    def run_many(self, samples: Iterable[Sample | VideoError]) -> Iterator[Arrays | VideoError]:
+        """`run` for a whole dataset, where the time to the first result does not matter."""
+        if self.on_gpu or not self.backbone.thread_safe:
+            return self.run(samples)
+        return map_in_lanes(self._alone, samples)
+
+    def _alone(self, sample: Sample | VideoError) -> Arrays | VideoError:
+        """No batch mixes videos, so a video's bytes never depend on which others were cached."""
+        (result,) = self._collect(self._launch([self._stage(sample)]))
+        return result
+
     def _stage(self, sample: Sample | VideoError) -> _Video | VideoError:
         if isinstance(sample, VideoError):
             return sample
+        if self.backbone.min_change:
+            sample = without_alike(sample, self.backbone.min_change)
         frames, clips = torch.from_numpy(sample.frames), torch.from_numpy(sample.clips)
         if self.on_gpu:
             frames, clips = frames.pin_memory(), clips.pin_memory()

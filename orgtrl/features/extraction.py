@@ -99,7 +99,7 @@ def _extract(
             yield sample
 
     with DecoderPool() as pool:
-        results = engine.run(samples(pool))
+        results = engine.run_many(samples(pool))
         for result in progress(results, stream, "videos", total=sum(map(len, share))):
             path = entries[order.popleft()]
             if isinstance(result, VideoError):

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from orgtrl.features.backbones.base import Backbone
 
 Recipe = dict[str, Any]
+SHORTCUTS = ("int8", "min_change")  # a recipe has only those that it takes
 _ROUNDING = 0.02  # how far another machine's float32 may move a probe, as a share of its length
 
 
@@ -28,9 +29,12 @@ def make_recipe(stream: str, settings: StreamSettings, keyframes: int) -> Recipe
     if settings.backend == "none":
         return {"backend": "none"}
     check_requirements(stream, settings)
-    recipe = {"keyframes": keyframes, **asdict(settings)}
+    values = asdict(settings)
+    shortcuts = {name: value for name in SHORTCUTS if (value := values.pop(name, None))}
+    recipe = {"keyframes": keyframes, **values}
     if settings.backend == "precomputed":
         return recipe | {"source": hub.LOCAL}
+    recipe |= shortcuts
     if (stream, settings.backend) == ("appearance", "transformers"):
         recipe["preprocessing"] = "processor"  # a stored recipe without this keeps its own
     weights = hub.fetch(settings.source, f"{stream}.source", needed_parts(stream, settings.backend))
@@ -78,6 +82,7 @@ def build_backbone(stream: str, recipe: Recipe, model_folder: Path | None = None
             f"{first_line(error)}"
         ) from None
     backbone.eval().requires_grad_(False)
+    backbone.int8, backbone.min_change = recipe.get("int8", False), recipe.get("min_change", 0.0)
     if (expected := recipe.get("probe")) and not _agree(_probe(stream, recipe, backbone), expected):
         raise OrgtrlError(
             f"this model's {stream} features were made by code that computes something else than "

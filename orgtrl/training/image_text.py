@@ -12,6 +12,7 @@ from orgtrl.system import hub
 from orgtrl.system.cache import cache_root, read_entry, write_entry
 from orgtrl.system.code import code_digest
 from orgtrl.system.devices import default_device, fast_dtype
+from orgtrl.system.eight_bits import eight_bits_help, to_eight_bits
 from orgtrl.system.errors import OrgtrlError, first_line
 from orgtrl.system.files import digest_value
 from orgtrl.system.loading import load_pretrained
@@ -21,14 +22,15 @@ _COMMONEST_WORDS = 4000  # rarer ones are all but never written, and each costs 
 _BATCH = 32
 
 
-def word_embeddings(source: str, vocabulary: Vocabulary) -> Tensor:
+def word_embeddings(source: str, vocabulary: Vocabulary, int8: bool = False) -> Tensor:
     """[D, dim], zero for the special tokens and the rarest words."""
     weights = hub.fetch(source, "model.word_prior", (*hub.MODEL, hub.TOKENIZER))
     words = vocabulary.words[len(SPECIALS) :][:_COMMONEST_WORDS]
-    folder = cache_root() / "words" / digest_value([weights.identity, code_digest(__name__)])[:32]
+    key = digest_value([weights.identity, code_digest(__name__), int8])
+    folder = cache_root() / "words" / key[:32]
     entries = {word: folder / digest_value(word)[:32] for word in words}
     if new := [word for word, entry in entries.items() if not read_entry(entry)]:
-        for word, vector in zip(new, _embed(source, weights.path, new), strict=False):
+        for word, vector in zip(new, _embed(source, weights.path, new, int8), strict=False):
             write_entry(entries[word], save({"embedding": vector}))
     found = torch.stack([load(read_entry(entry) or b"")["embedding"] for entry in entries.values()])
     embeddings = found.new_zeros(len(vocabulary), found.shape[1])
@@ -37,7 +39,7 @@ def word_embeddings(source: str, vocabulary: Vocabulary) -> Tensor:
 
 
 @torch.no_grad()
-def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Iterator[Tensor]:
+def _embed(source: str, folder: Path | None, words: Sequence[str], int8: bool) -> Iterator[Tensor]:
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -52,6 +54,8 @@ def _embed(source: str, folder: Path | None, words: Sequence[str]) -> Iterator[T
         ) from None
     device = default_device()
     model.to(device, fast_dtype(device, training=False))
+    if int8 and eight_bits_help(device):
+        to_eight_bits(model)
     # SigLIP was trained on text padded to its full length, and reads its last position.
     padding = {"padding": "max_length", "max_length": model.config.max_position_embeddings}
     # Whole batches, so that a word's rounding does not depend on how many others were new.

@@ -42,7 +42,8 @@ def new_model(
         inputs = features.inputs(videos, torch.device("cpu"))
         network.encoder.fit(inputs)
         if prior := network.encoder.word_prior:
-            embeddings = word_embeddings(shape.word_prior, words)
+            int8 = features.recipes["appearance"].get("int8", False)
+            embeddings = word_embeddings(shape.word_prior, words, int8)
             if embeddings.shape != prior.words.shape:
                 raise OrgtrlError(
                     f"model.word_prior: {shape.word_prior} is {embeddings.shape[1]}-D, so it did "

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from orgtrl.system.devices import autocast, fast_dtype
+from orgtrl.system.eight_bits import eight_bits_help, to_eight_bits
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.video.sampling import Sampling
 
@@ -27,6 +28,8 @@ class Backbone(nn.Module):
     cpu_batch: int
     body: nn.Module  # the heavy part, which runs in 16 bits where that is fast
     dtype = torch.float32
+    int8, min_change = False, 0.0  # the recipe's shortcuts
+    thread_safe = False  # whether a CPU may run it on two videos at once
     mean: Tensor
     std: Tensor
 
@@ -86,6 +89,8 @@ class Backbone(nn.Module):
                 if module.bias is not None:
                     module.bias.data = module.bias.data.to(self.dtype)
         self.to(device)
+        if self.int8 and eight_bits_help(device):
+            to_eight_bits(self.body)
 
 
 def require_finite(*tensors: Tensor) -> None:

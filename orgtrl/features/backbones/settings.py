@@ -11,6 +11,8 @@ from orgtrl.system.settings import section
 class AppearanceSettings:
     backend: Literal["timm", "transformers", "precomputed", "none"]
     source: str
+    int8: bool = False
+    min_change: Annotated[float, Field(ge=0, le=1)] = 0.0
 
 
 @section

@@ -21,6 +21,7 @@ _PIL_BILINEAR, _PIL_BICUBIC = 2, 3
 
 class Network(Backbone):
     gpu_batch, cpu_batch = 256, 4
+    thread_safe = True
 
     def __init__(self, weights: Path | None, settings: AppearanceSettings) -> None:
         import transformers
@@ -42,6 +43,9 @@ class Network(Backbone):
         for module in model.modules():
             if isinstance(module, nn.MultiheadAttention):
                 module.register_forward_pre_hook(_lay_out_by_position)
+            elif type(module).__name__ == "SiglipVisionEmbeddings":
+                # Its output is transposed, and every later sum and norm would pay for that.
+                module.register_forward_hook(lambda _, __, patches: patches.contiguous())
         picture = self.preprocess(torch.zeros(1, 48, 64, 3, dtype=torch.uint8))
         if picture.dim() != 4:
             raise ValueError("its processor gives patches or tiles, and not one picture a frame")
