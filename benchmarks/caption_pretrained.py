@@ -10,7 +10,15 @@ from torch import Tensor
 
 import orgtrl
 from benchmarks.clips import write_clip
-from benchmarks.measure import Context, Results, race, require_agreement, result, seconds
+from benchmarks.measure import (
+    Context,
+    Results,
+    race,
+    require_agreement,
+    result,
+    seconds,
+    without_cudnn_attention,
+)
 from benchmarks.vision_language import chat, default_model, stock
 from orgtrl.generation.generator import Generator
 from orgtrl.models.vision_language.model import STREAM, VisionLanguageModel
@@ -57,8 +65,11 @@ def run(context: Context) -> Results:
         lambda: on_our_frames(count),
         lambda: [generate(_as_the_card(clip, ours.prompt, processor)) for _ in range(few)],
     )
-    # A GPU's first call at each shape is slow, so there each side is warmed up.
-    our_time, same, card = race(*sides, rounds=1) if context.on_gpu else map(seconds, sides)
+    if context.on_gpu:  # a GPU's first call at each shape is slow, so each side is warmed up
+        our_time, *theirs = race(*sides, *map(without_cudnn_attention, sides[1:]), rounds=1)
+        same, card = min(theirs[0::2]), min(theirs[1::2])
+    else:
+        our_time, same, card = map(seconds, sides)
     our_rate, same_rate = count / our_time, count / same
     yield "caption_pretrained", result(our_rate, few / card, "videos/s", **about)
     yield "caption_pretrained_same_frames", result(our_rate, same_rate, "videos/s", **about)

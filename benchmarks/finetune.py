@@ -13,7 +13,14 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from benchmarks.measure import Context, Results, require_agreement, result, seconds
+from benchmarks.measure import (
+    Context,
+    Results,
+    require_agreement,
+    result,
+    seconds,
+    without_cudnn_attention,
+)
 from benchmarks.vision_language import WORDS, default_model, stock
 from orgtrl.datasets.corpus import Corpus
 from orgtrl.features.batches import Features
@@ -52,6 +59,8 @@ def run(context: Context) -> Results:
     with torch.no_grad():
         losses = task.validate()[task.metric], _loss(rival, task, task.validation).item()
     check_losses(start, *losses)
+    if context.on_gpu:
+        theirs = min(theirs, seconds(without_cudnn_attention(train_rival)))
     more = {"val_loss": losses[0], "baseline_val_loss": losses[1], **about}
     yield "finetune", result(_EPOCHS * videos / ours, _EPOCHS * videos / theirs, "videos/s", **more)
 

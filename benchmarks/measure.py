@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from orgtrl.system.errors import OrgtrlError
 
@@ -39,6 +40,12 @@ def race(*sides: Callable[[], object], rounds: int = 3) -> list[float]:
     """Each side's median time after a warm-up. They take turns, so a busy spell slows all."""
     times = [[seconds(side) for side in sides] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+
+
+def without_cudnn_attention(work: Callable[[], object]) -> Callable[[], object]:
+    """cuDNN plans anew for each shape, so a baseline on a GPU is timed both with it and without."""
+    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(others)(work)
 
 
 def result(ours: float, baseline: float, unit: str, **more: float) -> dict[str, Any]:
