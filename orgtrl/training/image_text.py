@@ -26,6 +26,7 @@ def word_embeddings(source: str, vocabulary: Vocabulary, int8: bool = False) -> 
     """[D, dim], zero for the special tokens and the rarest words."""
     weights = hub.fetch(source, "model.word_prior", (*hub.MODEL, hub.TOKENIZER))
     words = vocabulary.words[len(SPECIALS) :][:_COMMONEST_WORDS]
+    int8 = int8 and eight_bits_help(default_device())
     key = digest_value([weights.identity, code_digest(__name__), int8])
     folder = cache_root() / "words" / key[:32]
     entries = {word: folder / digest_value(word)[:32] for word in words}
@@ -54,7 +55,7 @@ def _embed(source: str, folder: Path | None, words: Sequence[str], int8: bool) -
         ) from None
     device = default_device()
     model.to(device, fast_dtype(device, training=False))
-    if int8 and eight_bits_help(device):
+    if int8:
         to_eight_bits(model)
     # SigLIP was trained on text padded to its full length, and reads its last position.
     padding = {"padding": "max_length", "max_length": model.config.max_position_embeddings}

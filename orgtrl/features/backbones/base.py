@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from orgtrl.system.devices import autocast, fast_dtype
-from orgtrl.system.eight_bits import eight_bits_help, to_eight_bits
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.video.sampling import Sampling
 
@@ -89,8 +88,6 @@ class Backbone(nn.Module):
                 if module.bias is not None:
                     module.bias.data = module.bias.data.to(self.dtype)
         self.to(device)
-        if self.int8 and eight_bits_help(device):
-            to_eight_bits(self.body)
 
 
 def require_finite(*tensors: Tensor) -> None:

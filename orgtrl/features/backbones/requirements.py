@@ -40,6 +40,8 @@ def vision_language_type(folder: Path, source: str | None = None) -> str:
 
 def check_requirements(stream: str, settings: StreamSettings) -> None:
     key, source = f"{stream}.source", settings.source
+    if settings.backend == "timm" and getattr(settings, "int8", False):
+        raise OrgtrlError("appearance.int8 is for the transformers backend; set it to false")
     if settings.backend == "detectron2" and not importlib.util.find_spec("detectron2"):
         raise OrgtrlError(
             "detectron2 is not installed. Get it from conda-forge with `conda env create -f "

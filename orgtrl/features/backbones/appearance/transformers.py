@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from orgtrl.features.backbones.base import Backbone, Outputs, centre_crop, resized, stills
 from orgtrl.features.backbones.settings import AppearanceSettings
+from orgtrl.system.eight_bits import eight_bits_help, to_eight_bits
+from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.files import read_json
 from orgtrl.system.loading import load_pretrained
 from orgtrl.video.sampling import Sampling
@@ -46,12 +48,27 @@ class Network(Backbone):
             elif type(module).__name__ == "SiglipVisionEmbeddings":
                 # Its output is transposed, and every later sum and norm would pay for that.
                 module.register_forward_hook(lambda _, __, patches: patches.contiguous())
-        picture = self.preprocess(torch.zeros(1, 48, 64, 3, dtype=torch.uint8))
+        picture = self._blank_picture()
         if picture.dim() != 4:
             raise ValueError("its processor gives patches or tiles, and not one picture a frame")
         size = dict(processor.size or {})
         side = size.get("shortest_edge") or size.get("height") or min(picture.shape[2:])
         self.sampling = Sampling(short_side=2 * side)
+
+    def _blank_picture(self) -> Tensor:
+        return self.preprocess(torch.zeros(1, 48, 64, 3, dtype=torch.uint8))
+
+    def accelerate(self, device: torch.device) -> None:
+        super().accelerate(device)
+        if self.int8 and eight_bits_help(device):
+            to_eight_bits(self.body)
+            try:
+                self(self._blank_picture()[None])
+            except AttributeError:  # it reads a layer's weights, and does not call the layer
+                raise OrgtrlError(
+                    f"a {self.body.config.model_type} model does not run in 8 bits; set "  # type: ignore[union-attr]
+                    "appearance.int8 to false"
+                ) from None
 
     def keep_to(self, recipe: Mapping[str, Any]) -> None:
         """Before model format 3, frames were prepared from a few of the processor's settings. That
