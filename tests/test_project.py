@@ -58,7 +58,12 @@ def test_a_preset_has_the_values_of_its_base_but_for_its_own(project):
     configure(Path(), "best", [])
     best = read_params(PARAMS)
     changed = {f"{s}.{key}" for s in modern for key in modern[s] if best[s][key] != modern[s][key]}
-    assert changed == {"appearance.source", "model.word_prior", "predict.samples"}
+    assert changed == {
+        "appearance.source",
+        "appearance.int8",
+        "model.word_prior",
+        "predict.samples",
+    }
 
 
 def test_presets_keep_comments_and_the_dataset(project):

@@ -102,3 +102,14 @@ def test_the_users_edits_are_never_dropped(project, name):
     with pytest.raises(OrgtrlError, match=f"edited or added {name}"):
         upgrade()
     assert digest_path(Path()) == before
+
+
+def test_a_project_that_lacks_only_a_new_param_gets_it(in_folder, capsys):
+    init_project(Path(), "demo", [])
+    upgrade()
+    assert "up to date" in capsys.readouterr().err
+    file, whole = Path("params.yaml"), read_params(Path("params.yaml"))
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(line for line in lines if "min_change" not in line))
+    upgrade()
+    assert read_params(file) == whole

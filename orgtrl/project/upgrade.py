@@ -18,6 +18,7 @@ from orgtrl.project.template import TEMPLATE
 from orgtrl.system.errors import OrgtrlError
 from orgtrl.system.files import digest_path, files_under, read_json, replacing, write_text
 from orgtrl.system.progress import note
+from orgtrl.system.settings import read_params
 from orgtrl.system.version import __version__
 
 _PARAMS, _LINKS, _MODEL = Path("params.yaml"), Path("data/inputs"), Path("data/model")
@@ -39,7 +40,9 @@ def upgrade() -> None:
     require_git()
     outdated = _outdated_files()
     params = load_params()
-    if not outdated and all(map(os.path.exists, _REPLACED)) and not _has_earlier_outputs():
+    has_every_key = read_params(_PARAMS) == params_file.with_every_key(read_params(_PARAMS))
+    is_whole = has_every_key and all(map(os.path.exists, _REPLACED))
+    if is_whole and not outdated and not _has_earlier_outputs():
         note(f"this project is up to date with orgtrl {__version__}")
         return
     if _has_earlier_outputs():
