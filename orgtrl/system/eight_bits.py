@@ -12,9 +12,6 @@ from orgtrl.system.devices import fast_dtype
 _BLOCK = 64  # channels that are mixed with each other
 # AVX2 adds two products in 16 bits, which 8-bit inputs and 8-bit weights would overflow.
 _WEIGHT_LEVELS, _INPUT_LEVELS, _INPUT_ZERO = 63, 127, 128
-# A 1 x 1 convolution's stride, padding, dilation and groups. On AVX2, oneDNN lays out such weights
-# once, and those of a matrix product again for each call.
-_POINTWISE = [1, 1], [0, 0], [1, 1], 1
 
 
 def eight_bits_help(device: torch.device) -> bool:
@@ -52,8 +49,9 @@ class EightBitLinear(nn.Module):
         weight = self._turned(exact.weight.detach())
         self.scales = _largest(weight)[:, 0] / _WEIGHT_LEVELS
         levels = (weight / self.scales[:, None]).round()
-        kernel = levels.to(torch.int8)[..., None, None]
-        self.packed = torch.ops.onednn.qconv_prepack(kernel, self.scales, 1.0, 0, *_POINTWISE, None)
+        # Not as a 1 x 1 convolution: that is a tenth faster on AVX2, but on AVX-512 oneDNN may
+        # lay out its weights again for each call, which takes twenty times as long.
+        self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
         self.zeros = torch.zeros(exact.out_features, dtype=torch.long)
         self.shift = -_INPUT_ZERO * levels.sum(1) * self.scales  # inputs must be unsigned
         self.bias = torch.zeros(()) if exact.bias is None else exact.bias.detach().clone()
@@ -63,11 +61,10 @@ class EightBitLinear(nn.Module):
         steps = _largest(rows) / _INPUT_LEVELS
         rounding = torch.tensor(_INPUT_ZERO + 0.5)
         levels = torch.addcmul(rounding, rows, 1 / steps, out=rows).to(torch.uint8)
-        picture = levels[None, :, None].permute(0, 3, 1, 2)  # a pixel for each token
         weights = self.packed, self.scales, self.zeros, self.shift
-        outputs = torch.ops.onednn.qconv_pointwise(
-            picture, 1.0, 0, *weights, *_POINTWISE, 1.0, 0, torch.float32, "none", [], ""
-        )[0, :, :, 0].T
+        outputs = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, *weights, 1.0, 0, torch.float32, "none", [], ""
+        )
         return torch.addcmul(self.bias, outputs, steps, out=outputs).view(*inputs.shape[:-1], -1)
 
     def _turned(self, values: Tensor) -> Tensor:
