@@ -59,8 +59,9 @@ class EightBitLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         rows = self._turned(inputs)
         steps = _largest(rows) / _INPUT_LEVELS
-        rounding = torch.tensor(_INPUT_ZERO + 0.5)
-        levels = torch.addcmul(rounding, rows, 1 / steps, out=rows).to(torch.uint8)
+        # torch vectorises neither a sum with two scalars, nor a cast straight to bytes.
+        rounding = torch.full(rows.shape[1:], _INPUT_ZERO + 0.5)
+        levels = torch.addcmul(rounding, rows, 1 / steps, out=rows).short().byte()
         weights = self.packed, self.scales, self.zeros, self.shift
         outputs = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, *weights, 1.0, 0, torch.float32, "none", [], ""

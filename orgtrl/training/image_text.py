@@ -15,6 +15,7 @@ from orgtrl.system.devices import default_device, fast_dtype
 from orgtrl.system.eight_bits import eight_bits_help, to_eight_bits
 from orgtrl.system.errors import OrgtrlError, first_line
 from orgtrl.system.files import digest_value
+from orgtrl.system.lanes import map_in_lanes
 from orgtrl.system.loading import load_pretrained
 from orgtrl.system.progress import progress
 
@@ -31,7 +32,7 @@ def word_embeddings(source: str, vocabulary: Vocabulary, int8: bool = False) -> 
     folder = cache_root() / "words" / key[:32]
     entries = {word: folder / digest_value(word)[:32] for word in words}
     if new := [word for word, entry in entries.items() if not read_entry(entry)]:
-        for word, vector in zip(new, _embed(source, weights.path, new, int8), strict=False):
+        for word, vector in zip(new, _embed(source, weights.path, new, int8), strict=True):
             write_entry(entries[word], save({"embedding": vector}))
     found = torch.stack([load(read_entry(entry) or b"")["embedding"] for entry in entries.values()])
     embeddings = found.new_zeros(len(vocabulary), found.shape[1])
@@ -39,7 +40,6 @@ def word_embeddings(source: str, vocabulary: Vocabulary, int8: bool = False) -> 
     return embeddings
 
 
-@torch.no_grad()
 def _embed(source: str, folder: Path | None, words: Sequence[str], int8: bool) -> Iterator[Tensor]:
     import transformers
 
@@ -54,7 +54,7 @@ def _embed(source: str, folder: Path | None, words: Sequence[str], int8: bool) -
             f"model.word_prior: {source} does not load as a SigLIP model: {first_line(error)}"
         ) from None
     device = default_device()
-    model.to(device, fast_dtype(device, training=False))
+    model.to(device, fast_dtype(device, training=False)).requires_grad_(False)
     if int8:
         to_eight_bits(model)
     # SigLIP was trained on text padded to its full length, and reads its last position.
@@ -62,5 +62,10 @@ def _embed(source: str, folder: Path | None, words: Sequence[str], int8: bool) -
     # Whole batches, so that a word's rounding does not depend on how many others were new.
     whole = [*words, *[words[0]] * (-len(words) % _BATCH)]
     ids = tokenizer(whole, truncation=True, return_tensors="pt", **padding)["input_ids"]
-    for batch in progress(ids.to(device).split(_BATCH), "word prior", "batches"):
-        yield from model(batch).pooler_output.float().cpu()
+    batches = ids.to(device).split(_BATCH)
+    mapping = map_in_lanes if device.type == "cpu" else map
+    outputs = mapping(lambda batch: model(batch).pooler_output.float().cpu(), batches)
+    for number, vectors in enumerate(
+        progress(outputs, "word prior", "batches", total=len(batches))
+    ):
+        yield from vectors[: len(words) - number * _BATCH]
