@@ -1,4 +1,4 @@
-# A larger encoder, and more samples. In 8 bits, two cores extract a benchmark's frames in hours.
+# A larger encoder, in 8 bits where that is quicker, and more samples.
 base: modern
 appearance: {source: google/siglip2-large-patch16-256, int8: true}
 model: {word_prior: google/siglip2-large-patch16-256}
