@@ -32,6 +32,7 @@ def word_embeddings(source: str, vocabulary: Vocabulary, int8: bool = False) -> 
     folder = cache_root() / "words" / key[:32]
     entries = {word: folder / digest_value(word)[:32] for word in words}
     if new := [word for word, entry in entries.items() if not read_entry(entry)]:
+        # Strict, so that the lanes run to their end and give torch its threads back.
         for word, vector in zip(new, _embed(source, weights.path, new, int8), strict=True):
             write_entry(entries[word], save({"embedding": vector}))
     found = torch.stack([load(read_entry(entry) or b"")["embedding"] for entry in entries.values()])
