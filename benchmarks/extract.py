@@ -100,7 +100,7 @@ def race_stream(context: Context, stream: str, settings: StreamSettings) -> Time
             jobs = [{"path": path, "keyframes": keyframes, "sampling": sampling}] * our_count
             with _gpu_busy(context.on_gpu) as busy:
                 if not all(
-                    isinstance(video, dict) for video in engine.run(pool.map("sample", jobs))
+                    isinstance(video, dict) for video in engine.run_many(pool.map("sample", jobs))
                 ):
                     raise OrgtrlError(f"{path} did not decode")
             readings[:] = busy
