@@ -16,9 +16,12 @@ LSTMState = tuple[Tensor, Tensor]  # the hidden state h and the cell state c
 _Uses = list[tuple[Tensor, Tensor]]  # each use of a weight: its input, and its output's gradient
 _Deferred = tuple[Tensor, Tensor | None, _Uses]  # a weight and its bias, as they are multiplied
 _DEFERRED: ContextVar[dict[Tensor, _Deferred] | None] = ContextVar("weights")
-# The default library leaves an AMD processor's AVX-512 unused. With AVX2 alone it is the faster.
+_CPU: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.10 does not tell
+# The default library leaves an AMD processor's AVX-512 unused. On any other it is the faster.
 _PREFERS_ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and "AMD" in _CPU.get("cpu_name", "")
 )
 
 
