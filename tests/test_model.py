@@ -127,7 +127,9 @@ def test_with_repeats_masked_a_stretched_clip_has_the_graph_of_the_clip(graph):
         torch.testing.assert_close(found[video, 0], torch.stack(rows))
 
 
-def test_our_layers_give_what_torchs_own_give():
+@pytest.mark.parametrize("onednn", sorted({False, torch.backends.mkldnn.is_available()}))
+def test_our_layers_give_what_torchs_own_give(onednn, monkeypatch):
+    monkeypatch.setattr("orgtrl.models.graph.layers._PREFERS_ONEDNN", onednn)
     cell, (inputs, *state) = LSTMCell(8, 8), torch.randn(3, 5, 8)
     with torch.no_grad():  # as in search, where the products go another way
         found = cell(inputs, state)
