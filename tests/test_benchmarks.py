@@ -1,5 +1,6 @@
 """A benchmark's check must fail on a wrong result."""
 
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -80,6 +81,7 @@ def test_consensus_fails_on_another_videos_captions(tmp_path, monkeypatch):
     monkeypatch.setitem(consensus.MODERN["model"], "hidden_size", 64)
     monkeypatch.setitem(consensus.MODERN["predict"], "samples", 24)
     monkeypatch.setattr(consensus, "_BASELINE_SAMPLES", 32)
+    monkeypatch.setattr(consensus, "_synthetic", cache(consensus._synthetic))  # to train once
     context, caption = Context(torch.device("cpu"), tmp_path, None, None, 0), Generator.__call__
     assert dict(consensus.run(context))["consensus"]["val_cider"] > 0
 

@@ -202,7 +202,8 @@ def test_a_model_refuses_code_that_computes_something_else(finished, dataset, mo
 def test_ctrl_c_prints_no_traceback(new_project):
     new_project()
     stage = "import time; from orgtrl.stages.runner import run\n"
-    stage += "run('frames', lambda _: print(flush=True) or time.sleep(60))"
+    # Short sleeps, since Python sees a signal that comes just before one only after it.
+    stage += "run('frames', lambda _: print(flush=True) or [*map(time.sleep, [0.1] * 600)])"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     # A shell's background job inherits an order to ignore Ctrl-C.
     heed = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
